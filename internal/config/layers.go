@@ -1,0 +1,140 @@
+package config
+
+import (
+	"iter"
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Values maps setting names to their text. Once shared, it is never modified.
+type Values map[string]string
+
+// Source is where a value comes from, numbered as DescribeConfigs reports it.
+type Source int8
+
+// The sources, strongest first.
+const (
+	SourceTopic   Source = 1
+	SourceBroker  Source = 2
+	SourceCluster Source = 3
+	SourceStatic  Source = 4
+	SourceDefault Source = 5
+)
+
+// String returns the source's name in JSON and tables.
+func (s Source) String() string {
+	switch s {
+	case SourceTopic:
+		return "topic"
+	case SourceBroker:
+		return "broker"
+	case SourceCluster:
+		return "cluster"
+	case SourceStatic:
+		return "static"
+	default:
+		return "default"
+	}
+}
+
+// Layers holds the values that apply to one topic on one broker, strongest
+// first. Any layer may be nil.
+type Layers struct {
+	// Topic holds the topic's overrides, under topic names.
+	Topic Values
+	// Broker holds this broker's live overrides.
+	Broker Values
+	// Cluster holds the live defaults of all brokers.
+	Cluster Values
+	// Static holds what the broker was started with.
+	Static Values
+}
+
+// WithTopic returns the layers with a topic's overrides on top.
+func (l Layers) WithTopic(overrides Values) Layers {
+	l.Topic = overrides
+	return l
+}
+
+// ForListener returns the layers as one listener sees them: values named
+// "listener.name.<listener>.x" replace those named x. Pass a SASL mechanism as
+// well to see "listener.name.<listener>.<mechanism>.x".
+func (l Layers) ForListener(listener string, mechanism ...string) Layers {
+	prefix := listenerPrefix
+	for _, part := range append([]string{listener}, mechanism...) {
+		prefix += strings.ToLower(part) + "."
+		l.Broker, l.Cluster, l.Static = l.Broker.lift(prefix), l.Cluster.lift(prefix), l.Static.lift(prefix)
+	}
+	return l
+}
+
+func (v Values) lift(prefix string) Values {
+	lifted := maps.Clone(v)
+	for name, value := range v {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			lifted[rest] = value
+		}
+	}
+	return lifted
+}
+
+// candidate is a value that one layer offers for a setting.
+type candidate struct {
+	from   synonym
+	value  string
+	source Source
+}
+
+// candidates yields every value on offer for s, strongest first. The built-in
+// defaults are those of its broker-level names.
+func (l Layers) candidates(s *Setting) iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		own, names := synonym{s, 1}, s.synonyms
+		if !s.topic {
+			names = append([]synonym{own}, names...)
+		} else if value, ok := l.Topic[s.Name]; ok && !yield(candidate{own, value, SourceTopic}) {
+			return
+		}
+		for i, layer := range [...]Values{l.Broker, l.Cluster, l.Static} {
+			for _, name := range names {
+				if value, ok := layer[name.Name]; ok && !yield(candidate{name, value, SourceBroker + Source(i)}) {
+					return
+				}
+			}
+		}
+		for _, name := range names {
+			if name.HasDefault && !yield(candidate{name, name.Default, SourceDefault}) {
+				return
+			}
+		}
+	}
+}
+
+// effective returns the canonical value of s and its source. Values are checked
+// before they are stored; one that a later release refuses is passed over.
+func (l Layers) effective(s *Setting) (string, Source) {
+	for c := range l.candidates(s) {
+		if c.source == SourceDefault {
+			break
+		}
+		if value, err := c.from.Canonical(c.value); err == nil {
+			return c.from.scaled(value), c.source
+		}
+	}
+	return s.Default, SourceDefault
+}
+
+// scaled converts minutes or hours to milliseconds. Both fit 32 bits, so the
+// product cannot overflow; any negative time means "for ever".
+func (s synonym) scaled(value string) string {
+	if s.scale == 1 {
+		return value
+	}
+	n, _ := parseInt64(value)
+	return strconv.FormatInt(max(n*s.scale, -1), 10)
+}
+
+// Unlimited is the value of a lag, interval or rate that has no bound.
+const Unlimited = math.MaxInt64
