@@ -1,0 +1,147 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	pageBytes     = 1 << 20
+	retryInterval = 250 * time.Millisecond
+	retryLimit    = 15 * time.Second
+	readCommitted = 1
+)
+
+// Kafka is a Source that fetches from any broker that speaks Kafka's protocol.
+// It joins no group and commits nothing.
+type Kafka struct {
+	client       *kgo.Client
+	decompressor kgo.Decompressor
+
+	mu    sync.Mutex
+	topic kadm.TopicDetail
+}
+
+// NewKafka returns a source for a topic that the client has described.
+func NewKafka(client *kgo.Client, topic kadm.TopicDetail) *Kafka {
+	return &Kafka{client: client, decompressor: kgo.DefaultDecompressor(), topic: topic}
+}
+
+// Read implements Source. It rides out a change of leader.
+func (k *Kafka) Read(ctx context.Context, partition int32, from int64) (Page, error) {
+	giveUp := time.Now().Add(retryLimit)
+	for {
+		k.mu.Lock()
+		topic := k.topic
+		k.mu.Unlock()
+
+		page, err := k.read(ctx, topic, partition, from)
+		if err == nil {
+			return page, nil
+		}
+		if !passing(err) || time.Now().After(giveUp) {
+			return Page{}, fmt.Errorf("reading partition %d of %s: %w", partition, topic.Topic, err)
+		}
+		select {
+		case <-ctx.Done():
+			return Page{}, ctx.Err()
+		case <-time.After(retryInterval):
+		}
+		if err := k.refresh(ctx, topic); err != nil {
+			return Page{}, err
+		}
+	}
+}
+
+func passing(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || kerr.IsRetriable(err) || kgo.IsRetryableBrokerErr(err) || errors.Is(err, kerr.OffsetOutOfRange)
+}
+
+func (k *Kafka) refresh(ctx context.Context, old kadm.TopicDetail) error {
+	topics, err := kadm.NewClient(k.client).ListTopicsWithInternal(ctx, old.Topic)
+	if err != nil {
+		return err
+	}
+	topic := topics[old.Topic]
+	if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) || topic.Err == nil && topic.ID != old.ID {
+		return fmt.Errorf("topic %s was deleted while it was being read", old.Topic)
+	}
+	if topic.Err == nil {
+		k.mu.Lock()
+		k.topic = topic
+		k.mu.Unlock()
+	}
+	return nil
+}
+
+func (k *Kafka) read(ctx context.Context, topic kadm.TopicDetail, partition int32, from int64) (Page, error) {
+	page, err := k.fetch(ctx, topic, partition, from)
+	if !errors.Is(err, kerr.OffsetOutOfRange) {
+		return page, err
+	}
+	starts, err := kadm.NewClient(k.client).ListStartOffsets(ctx, topic.Topic)
+	if err != nil {
+		return Page{}, err
+	}
+	start := starts[topic.Topic][partition]
+	if start.Err != nil {
+		return Page{}, start.Err
+	}
+	if start.Offset <= from {
+		return Page{}, fmt.Errorf("offset %d is past the end", from)
+	}
+	return k.fetch(ctx, topic, partition, start.Offset)
+}
+
+func (k *Kafka) fetch(ctx context.Context, topic kadm.TopicDetail, partition int32, from int64) (Page, error) {
+	detail, ok := topic.Partitions[partition]
+	if !ok {
+		return Page{}, errors.New("there is no such partition")
+	}
+	if detail.Leader < 0 {
+		return Page{}, kerr.LeaderNotAvailable
+	}
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, from, pageBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.IsolationLevel = readCommitted
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+
+	response, err := request.RequestWith(ctx, k.client.Broker(int(detail.Leader)))
+	if err != nil {
+		return Page{}, err
+	}
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return Page{}, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return Page{}, kerr.ThrottlingQuotaExceeded // A quota is the one reason for an answer without the partition.
+	}
+	answer := &response.Topics[0].Partitions[0]
+	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: topic.Topic, Partition: partition}
+	fetched, next := kgo.ProcessFetchPartition(options, answer, k.decompressor, nil)
+	if fetched.Err != nil {
+		return Page{}, fetched.Err
+	}
+
+	page := Page{Records: make([]Record, len(fetched.Records)), Next: next, Start: answer.LogStartOffset, End: answer.LastStableOffset}
+	for i, record := range fetched.Records {
+		page.Records[i] = FromKafka(record)
+	}
+	if len(answer.RecordBatches) == 0 {
+		page.Next = max(from, page.End) // Compaction left nothing between here and the end.
+	} else if next <= from {
+		return Page{}, fmt.Errorf("the broker sent no whole batch for offset %d", from)
+	}
+	return page, nil
+}
