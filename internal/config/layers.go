@@ -88,7 +88,7 @@ type candidate struct {
 }
 
 // candidates yields every value on offer for s, strongest first. The built-in
-// defaults are those of its broker-level names.
+// default is that of its first broker-level name, as Kafka lists it.
 func (l Layers) candidates(s *Setting) iter.Seq[candidate] {
 	return func(yield func(candidate) bool) {
 		own, names := synonym{s, 1}, s.synonyms
@@ -104,10 +104,8 @@ func (l Layers) candidates(s *Setting) iter.Seq[candidate] {
 				}
 			}
 		}
-		for _, name := range names {
-			if name.HasDefault && !yield(candidate{name, name.Default, SourceDefault}) {
-				return
-			}
+		if len(names) > 0 && names[0].HasDefault {
+			yield(candidate{names[0], names[0].Default, SourceDefault})
 		}
 	}
 }
