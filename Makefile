@@ -7,7 +7,7 @@ MODULES := $(dir $(wildcard go.mod */go.mod))
 # cache cannot see.
 BLACK_BOX := go -C test test -count=1 -p 1
 
-.PHONY: build test race lint interop interop-full bench ci
+.PHONY: build test race lint interop interop-full bench docs ci
 
 build: ## Build bin/winnow
 	CGO_ENABLED=0 go build -trimpath -o bin/winnow ./cmd/winnow
@@ -32,6 +32,9 @@ interop-full: ## The same, with the slow ones
 
 bench: ## Measure Winnow beside Kafka; ARGS=-h lists the options
 	go -C bench run . $(ARGS)
+
+docs: ## Write the settings reference from the table in the code
+	go test ./internal/config -run TestReference -rewrite
 
 ci: ## Everything that CI runs
 	bash .ci/run
