@@ -1,0 +1,175 @@
+package batch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+// Codec is how a batch's records are compressed.
+type Codec int8
+
+// The codecs, numbered as in a batch's attributes.
+const (
+	None Codec = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
+)
+
+var codecNames = []string{"none", "gzip", "snappy", "lz4", "zstd"}
+
+func (c Codec) String() string {
+	if c < None || c > Zstd {
+		return fmt.Sprintf("codec %d", c)
+	}
+	return codecNames[c]
+}
+
+// ParseCodec takes a name from String, or compression.type's "uncompressed".
+func ParseCodec(name string) (Codec, bool) {
+	if name == "uncompressed" {
+		return None, true
+	}
+	i := slices.Index(codecNames, name)
+	return Codec(max(i, 0)), i >= 0
+}
+
+var errTooLarge = errors.New("the records are too large once decompressed")
+
+// The codecs' states are large, and costly to set up.
+var (
+	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+	lz4Readers  = sync.Pool{New: func() any { return lz4.NewReader(nil) }}
+	lz4Writers  = sync.Pool{New: func() any {
+		w := lz4.NewWriter(nil)
+		// Small independent blocks are the one form that every client reads.
+		check(w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)))
+		return w
+	}}
+	zstdReaders = sync.Pool{New: func() any {
+		r, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true),
+			zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxMemory(maxStoredBytes))
+		check(err)
+		return r
+	}}
+	zstdWriters = sync.Pool{New: func() any {
+		w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20))
+		check(err)
+		return w
+	}}
+)
+
+// check is for calls that only a wrong constant can fail: options, and writes to memory.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// decompress decodes src into buf's storage, growing it to about limit at most.
+func (c Codec) decompress(buf, src []byte, limit int) ([]byte, error) {
+	switch c {
+	case Gzip:
+		r := gzipReaders.Get().(*gzip.Reader)
+		defer gzipReaders.Put(r)
+		if err := r.Reset(bytes.NewReader(src)); err != nil {
+			return nil, err
+		}
+		return readAll(buf, r, limit)
+	case Snappy:
+		return decompressSnappy(buf, src, limit)
+	case LZ4:
+		r := lz4Readers.Get().(*lz4.Reader)
+		defer lz4Readers.Put(r)
+		r.Reset(bytes.NewReader(src))
+		return readAll(buf, r, limit)
+	case Zstd:
+		return decompressZstd(buf, src, limit)
+	}
+	return nil, errors.New("no such codec")
+}
+
+// leastBuffer lets a codec decode a whole block straight into place.
+const leastBuffer = 128 << 10
+
+func readAll(buf []byte, r io.Reader, limit int) ([]byte, error) {
+	buf = buf[:0]
+	for {
+		if len(buf) == cap(buf) {
+			buf = slices.Grow(buf, min(max(len(buf), leastBuffer), limit+1-len(buf)))
+		}
+		n, err := r.Read(buf[len(buf):cap(buf)])
+		buf = buf[:len(buf)+n]
+		switch {
+		case len(buf) > limit:
+			return nil, errTooLarge
+		case errors.Is(err, io.EOF):
+			return buf, nil
+		case err != nil:
+			return nil, err
+		}
+	}
+}
+
+// decompressZstd tries ever larger buffers, because a frame need not state its
+// size, and decoding as a stream would allocate whatever window it asks for.
+func decompressZstd(buf, src []byte, limit int) ([]byte, error) {
+	r := zstdReaders.Get().(*zstd.Decoder)
+	defer zstdReaders.Put(r)
+	for size := max(cap(buf), 8*len(src), leastBuffer); ; size *= 4 {
+		size = min(size, limit)
+		buf = slices.Grow(buf[:0], size)
+		out, err := r.DecodeAll(src, buf[:0:size])
+		// A block that crosses the end of the buffer has no error of its own.
+		if err == nil || !errors.Is(err, zstd.ErrDecoderSizeExceeded) && len(out)+zstdBlockBytes <= size {
+			return out, err
+		}
+		if size == limit {
+			return nil, errTooLarge
+		}
+	}
+}
+
+const zstdBlockBytes = 128 << 10
+
+// compress appends the encoding of src to dst.
+func (c Codec) compress(dst, src []byte) []byte {
+	switch c {
+	case Gzip:
+		return compressStream(&gzipWriters, dst, src)
+	case Snappy:
+		return compressSnappy(dst, src)
+	case LZ4:
+		return compressStream(&lz4Writers, dst, src)
+	case Zstd:
+		w := zstdWriters.Get().(*zstd.Encoder)
+		defer zstdWriters.Put(w)
+		return w.EncodeAll(src, dst)
+	}
+	return append(dst, src...)
+}
+
+func compressStream(pool *sync.Pool, dst, src []byte) []byte {
+	w := pool.Get().(interface {
+		io.WriteCloser
+		Reset(io.Writer)
+	})
+	defer pool.Put(w)
+	out := bytes.NewBuffer(dst)
+	w.Reset(out)
+	_, err := w.Write(src)
+	check(err)
+	check(w.Close())
+	return out.Bytes()
+}

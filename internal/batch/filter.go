@@ -1,0 +1,81 @@
+package batch
+
+// Filter appends to dst the batch that r was Reset to, without the records whose
+// index keep refuses, and returns the counts of what is left. It rereads what r
+// has already decompressed.
+//
+// The result keeps its offsets, producer, codec and flags, and its records keep
+// their times and bytes. It has the delete horizon horizonMs, unless that is 0
+// or no tombstone or marker is left. With no record left it is as AppendEmpty's.
+func (r *Reader) Filter(dst []byte, horizonMs int64, keep func(index int) bool) ([]byte, Stats, error) {
+	// The horizon is stored as the base timestamp, so a new one moves every delta.
+	baseMs := r.baseTimestampMs
+	if horizonMs != 0 {
+		baseMs = horizonMs
+	}
+	var stats Stats
+	body, count := r.filtered[:0], int32(0)
+	r.rewind()
+	for index := 0; r.Next(); index++ {
+		if !keep(index) {
+			continue
+		}
+		if baseMs == r.baseTimestampMs {
+			body = append(body, r.body[r.start:r.at]...)
+		} else {
+			body = appendRecord(body, r.createdMs-baseMs, int64(r.Record.Offset-r.baseOffset), r.body[r.contentAt:r.at])
+		}
+		stats.Count(r.batch, &r.Record)
+		count++
+	}
+	r.filtered = body
+	if r.err != nil {
+		return dst, Stats{}, r.err
+	}
+	if count == 0 {
+		return AppendEmpty(dst, r.batch), Stats{}, nil
+	}
+
+	start := len(dst)
+	dst = r.batch.Codec().compress(append(dst, r.batch[:HeaderSize]...), body)
+	out := Batch(dst[start:])
+	out.setAttributes(out.attributes() &^ horizonBit)
+	stats.HorizonMs = 0
+	if horizonMs != 0 && stats.Tombstones+stats.Markers > 0 {
+		out.setAttributes(out.attributes() | horizonBit)
+		stats.HorizonMs = max(horizonMs, 1)
+	}
+	out.putInt64(baseTimestampAt, baseMs)
+	if stats.Timed() {
+		out.putInt64(maxTimestampAt, stats.MaxTimestampMs)
+	} else if !out.Control() {
+		out.putInt64(maxTimestampAt, NoTimestamp)
+	}
+	out.putInt32(countAt, count)
+	out.seal()
+	return dst, stats, nil
+}
+
+// AppendEmpty appends to dst a batch with no records that stands in for header's:
+// readers advance over its offsets, and replicas learn its epoch and producer.
+func AppendEmpty(dst []byte, header Batch) []byte {
+	dst = append(dst, header[:HeaderSize]...)
+	out := Batch(dst[len(dst)-HeaderSize:])
+	out.setAttributes(out.attributes() &^ (codecBits | horizonBit))
+	out.putInt64(baseTimestampAt, NoTimestamp)
+	out.putInt32(countAt, 0)
+	out.seal()
+	return dst
+}
+
+// NewEmpty returns a batch with no records and no producer that covers the
+// offsets first to last, of which there may be as many as fit an int32.
+func NewEmpty(first, last Offset, epoch Epoch) Batch {
+	w := Builder{baseMs: NoTimestamp, maxMs: NoTimestamp}
+	b := w.Build()
+	b.SetBaseOffset(first)
+	b.SetLeaderEpoch(epoch)
+	b.putInt32(lastOffsetDeltaAt, int32(last-first))
+	b.seal()
+	return b
+}
