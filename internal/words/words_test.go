@@ -1,0 +1,23 @@
+package words
+
+import "testing"
+
+func TestSpelling(t *testing.T) {
+	for _, test := range [][2]string{
+		{Number(999), "999"},
+		{Number(-100000), "-100,000"},
+		{Count(1, "record"), "1 record"},
+		{Count(1234567, "record"), "1,234,567 records"},
+		{List(nil), ""},
+		{Numbered("broker", []int32{3}), "broker 3"},
+		{Numbered("broker", []int32{1, 2, 3}), "brokers 1, 2 and 3"},
+		{Numbered("partition", []int32{0, 1, 2, 3, 4, 5, 6}), "partitions 0, 1, 2, 3, 4 and 2 more"},
+		{Moment(7_500_400, 0), "1970-01-01 02:05:00 UTC (in 2h 5m)"},
+		{Moment(0, 2500), "1970-01-01 00:00:00 UTC (2s ago)"},
+		{Moment(0, 999), "1970-01-01 00:00:00 UTC (now)"},
+	} {
+		if test[0] != test[1] {
+			t.Errorf("got %q, want %q", test[0], test[1])
+		}
+	}
+}
