@@ -1,0 +1,136 @@
+// Package cli is the winnow command. Each command has a file, in which it
+// parses its flags, calls a package or a broker, and prints a table or JSON.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// errNo ends a command with status 1 and no message: it has printed its answer,
+// and the answer is "no".
+var errNo = errors.New("the answer is no")
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "winnow",
+		Short: "A Kafka-compatible broker that forgets on time",
+		Long: `Winnow is a Kafka-compatible broker that forgets on time.
+
+Exit status: 0 done, 1 failed or "no", 2 wrong usage.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	section("Topics and records",
+		newTopicCommand(),
+		newConfigCommand(),
+		newProduceCommand(),
+		newConsumeCommand(),
+		newSnapshotCommand(),
+	)
+	root.AddCommand(newVersionCommand())
+	root.SetVersionTemplate("winnow {{.Version}}\n")
+
+	// Known here too, so that in "winnow --json topic list" it takes no value.
+	root.Flags().Bool("json", false, "")
+	root.Flags().Lookup("json").Hidden = true
+	return root
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+// Main runs the command line and returns the exit status.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal kills the process.
+
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	started := false
+	watchStart(root, &started)
+
+	command, err := root.ExecuteContextC(ctx)
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errNo):
+		return exitFailed
+	case misused || !started:
+		fmt.Fprintf(stderr, "winnow: %s\nRun '%s --help' for usage.\n", strings.TrimSpace(err.Error()), command.CommandPath())
+		return exitUsage
+	case errors.Is(err, context.Canceled):
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintf(stderr, "winnow: %s\n", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	return exitFailed
+}
+
+// watchStart notes when a command's own code begins. Whatever fails before
+// that is cobra refusing the command line.
+func watchStart(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+	}
+	for _, child := range command.Commands() {
+		watchStart(child, started)
+	}
+}
+
+// arguments checks positional arguments against their names. A name in
+// brackets is optional, and a last name that ends in "..." may repeat.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
+			return usagef("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		}
+		if len(args) <= len(names) || len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...") {
+			return nil
+		}
+		if !cmd.HasSubCommands() {
+			return usagef("too many arguments: expected %d, got %d", len(names), len(args))
+		}
+		var known []string
+		for _, child := range cmd.Commands() {
+			known = append(known, child.Name())
+		}
+		return usagef("unknown command %q: choose from %s", args[0], strings.Join(known, ", "))
+	}
+}
