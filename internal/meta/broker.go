@@ -43,6 +43,8 @@ type Broker struct {
 	Rack        string     `json:"rack,omitempty"`
 	HTTPAddress string     `json:"http_address,omitempty"`
 	DirectoryID string     `json:"directory_id"`
+	// Incarnation is drawn afresh by each process.
+	Incarnation string `json:"incarnation"`
 	// Unclean means that the stop before this registration was not clean.
 	Unclean bool `json:"unclean,omitempty"`
 
