@@ -1,0 +1,158 @@
+package controller
+
+import (
+	"slices"
+	"time"
+
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/meta"
+)
+
+// recoveryWait is how long, after the last broker joined, a partition without a
+// trusted replica waits to compare the logs of those still absent.
+const recoveryWait = 5 * time.Second
+
+// LogEndFunc returns the epoch of the last batch and the end offset of this
+// broker's copy of a partition: -1 and 0 if it has none.
+type LogEndFunc func(meta.TopicPartition, meta.TopicID) (batch.Epoch, batch.Offset)
+
+// runDuties reacts to each image. With no change it does nothing but wake for
+// the leader rebalance.
+func (c *Controller) runDuties(logEnd LogEndFunc) {
+	rebalance := time.NewTicker(time.Duration(config.LeaderImbalanceCheckSeconds.In(c.Layers())) * time.Second)
+	defer rebalance.Stop()
+	var (
+		// seen is an image that needed no more work, or nil.
+		seen      *meta.Image
+		lastJoin  int64
+		patience  <-chan time.Time
+		announced = c.Image()
+	)
+	for c.ctx.Err() == nil {
+		image, newer := c.watcher.Latest()
+		c.announce(announced, image)
+		announced = image
+		if epoch := image.Cluster().LastBrokerEpoch; epoch != lastJoin {
+			lastJoin, patience = epoch, time.After(recoveryWait)
+		}
+		topics := topicsToCheck(seen, image)
+		err := c.reportLogEnds(topics, logEnd)
+		if err == nil {
+			err = c.govern(image, topics, patience == nil, (*partition).settle)
+		}
+		if seen = image; err != nil {
+			c.log.Debug("controller duties wait for the metadata store", "cause", err)
+			seen = nil
+			pause(c.ctx, retryPause)
+			continue
+		}
+		select {
+		case <-newer:
+		case <-patience:
+			seen, patience = nil, nil
+		case <-rebalance.C:
+			c.rebalanceLeaders(image)
+		case <-c.ctx.Done():
+		}
+	}
+}
+
+func topicsToCheck(seen, image *meta.Image) (topics []*meta.Topic) {
+	if image.SettingsChanged(seen) || !slices.Equal(seen.Brokers(), image.Brokers()) {
+		return image.Topics()
+	}
+	for _, t := range image.ChangedTopics(seen) {
+		if t != nil {
+			topics = append(topics, t)
+		}
+	}
+	return topics
+}
+
+// govern applies edit to all partitions if this broker is the controller, and
+// if a trial on topics shows that there is something to do.
+func (c *Controller) govern(image *meta.Image, topics []*meta.Topic, patient bool, edit func(*partition)) error {
+	run := func(d *meta.Draft, topics []*meta.Topic) bool {
+		if d.ControllerID() != c.opts.NodeID {
+			return true
+		}
+		d.RequireSession(c.opts.NodeID)
+		r := c.rules(d)
+		r.patient = patient && d.Cluster().LastBrokerEpoch == image.Cluster().LastBrokerEpoch
+		return r.editAll(d, topics, edit)
+	}
+	if run(meta.NewDraft(image, 0), topics) {
+		return nil
+	}
+	return c.updateInSteps(c.ctx, func(d *meta.Draft) (bool, error) { return run(d, d.Topics()), nil })
+}
+
+func (c *Controller) rebalanceLeaders(image *meta.Image) {
+	if !config.AutoLeaderRebalance.In(c.Layers()) {
+		return
+	}
+	err := c.govern(image, image.Topics(), false, func(p *partition) {
+		if p.Leader != p.Replicas[0] && p.canLead(p.Replicas[0]) {
+			p.setLeader(p.Replicas[0])
+		}
+	})
+	if err != nil && c.ctx.Err() == nil {
+		c.log.Warn("partitions could not return to their preferred leaders", "cause", err)
+	}
+}
+
+// reportLogEnds tells how far this broker's copies reach, for partitions that
+// can get a leader only by comparing them.
+func (c *Controller) reportLogEnds(topics []*meta.Topic, logEnd LogEndFunc) error {
+	node := c.opts.NodeID
+	if logEnd == nil || !c.Image().Live(node) {
+		return nil
+	}
+	var reports []change
+	for _, t := range topics {
+		for number, p := range t.Partitions {
+			if !needsLogEnds(p) || !p.HasReplica(node) || hasReported(p, node) {
+				continue
+			}
+			end := meta.LogEnd{Node: node}
+			end.Epoch, end.Offset = logEnd(meta.TopicPartition{Topic: t.Name, Partition: int32(number)}, t.ID)
+			reports = append(reports, func(d *meta.Draft) error {
+				c.rules(d).recordLogEnd(d, t.ID, int32(number), p.LeaderEpoch, end)
+				return nil
+			})
+		}
+	}
+	if len(reports) == 0 {
+		return nil
+	}
+	errs := c.committer.submit(c.ctx, reports...)
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return errs[i]
+	}
+	return nil
+}
+
+// recordLogEnd drops a report if the partition has had a leader since.
+func (r rules) recordLogEnd(d *meta.Draft, id meta.TopicID, number int32, epoch batch.Epoch, end meta.LogEnd) {
+	t := d.TopicByID(id)
+	if now := t.Partition(number); now == nil || now.LeaderEpoch != epoch || !now.HasReplica(end.Node) {
+		return
+	}
+	p := r.edit(t, number)
+	p.dropLogEnd(end.Node)
+	p.LogEnds, p.changed = append(slices.Clip(p.LogEnds), end), true
+	p.save(d)
+}
+
+// announce logs what happened to the other brokers.
+func (c *Controller) announce(prev, next *meta.Image) {
+	for _, b := range next.Brokers() {
+		if b.ID != c.opts.NodeID && b.State != meta.Joining && b.State != prev.State(b.ID) {
+			c.log.Info("broker is "+b.State.String(), "broker", b.ID)
+		}
+	}
+	if id := next.ControllerID(); id != prev.ControllerID() && id != meta.NoNode {
+		c.log.Info("the controller has changed", "controller", id)
+	}
+}
