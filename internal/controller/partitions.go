@@ -6,35 +6,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
 )
 
-// PartitionChange is what a leader asks for its partition.
-type PartitionChange struct {
-	TopicID     meta.TopicID
-	Partition   int32
-	LeaderEpoch batch.Epoch
-	// PartitionEpoch is checked if ISR or PurgedOffset is set: both are judged
-	// against the in-sync set that the leader saw.
-	PartitionEpoch int32
-
-	// ISR is nil to keep the set. Without the leader in it, another member leads.
-	ISR []int32
-	// BrokerEpochs holds, for each node being added, the epoch it fetched under.
-	BrokerEpochs map[int32]int64
-
-	// PurgedOffset and StartOffset only ever rise; lower values are ignored.
-	PurgedOffset batch.Offset
-	StartOffset  batch.Offset
-}
-
 // AlterPartitions makes changes to partitions that this broker leads, and
 // returns an error for each. After REQUEST_TIMED_OUT the outcome is unknown.
 // Any other error is final, also for earlier attempts that have not landed.
-func (c *Controller) AlterPartitions(ctx context.Context, changes ...PartitionChange) []error {
-	return c.committer.submit(ctx, each(changes, func(d *meta.Draft, _ int, change PartitionChange) error {
+func (c *Controller) AlterPartitions(ctx context.Context, changes ...meta.PartitionChange) []error {
+	return c.committer.submit(ctx, each(changes, func(d *meta.Draft, _ int, change meta.PartitionChange) error {
 		p, err := c.rules(d).editByID(change.TopicID, change.Partition)
 		if err == nil {
 			err = p.alter(c.opts.NodeID, change)
@@ -74,7 +54,7 @@ func (r rules) editByName(tp meta.TopicPartition) (partition, error) {
 	return r.edit(t, tp.Partition), nil
 }
 
-func (p *partition) alter(sender int32, change PartitionChange) error {
+func (p *partition) alter(sender int32, change meta.PartitionChange) error {
 	if p.Leader != sender || p.LeaderEpoch != change.LeaderEpoch {
 		return errcode.New(kerr.FencedLeaderEpoch, "broker %d does not lead in epoch %d: broker %d leads in epoch %d",
 			sender, change.LeaderEpoch, p.Leader, p.LeaderEpoch)
@@ -99,7 +79,7 @@ func (p *partition) alter(sender int32, change PartitionChange) error {
 	return nil
 }
 
-func (p *partition) checkISR(change PartitionChange) error {
+func (p *partition) checkISR(change meta.PartitionChange) error {
 	if len(change.ISR) == 0 || !distinct(change.ISR) || !all(change.ISR, p.HasReplica) {
 		return errcode.New(kerr.InvalidRequest, "%v is not an in-sync set for replicas %v", change.ISR, p.Replicas)
 	}
@@ -130,6 +110,7 @@ func (c *Controller) ReportLoss(ctx context.Context, id meta.TopicID, number int
 			p.setISR(others)
 		}
 		p.forget(node)
+		p.changed = true // Fences a proposal to add the node that is under way.
 		p.settle()
 		p.save(d)
 		return nil

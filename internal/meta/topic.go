@@ -84,3 +84,22 @@ func (p *Partition) InSync(node int32) bool { return slices.Contains(p.ISR, node
 
 // Reassigning reports whether replicas are being added or removed.
 func (p *Partition) Reassigning() bool { return len(p.Adding)+len(p.Removing) > 0 }
+
+// PartitionChange is what a leader asks for its partition.
+type PartitionChange struct {
+	TopicID     TopicID
+	Partition   int32
+	LeaderEpoch batch.Epoch
+	// PartitionEpoch is checked if ISR or PurgedOffset is set: both are judged
+	// against the in-sync set that the leader saw.
+	PartitionEpoch int32
+
+	// ISR is nil to keep the set. Without the leader in it, another member leads.
+	ISR []int32
+	// BrokerEpochs holds, for each node being added, the epoch it fetched under.
+	BrokerEpochs map[int32]int64
+
+	// PurgedOffset and StartOffset only ever rise; lower values are ignored.
+	PurgedOffset batch.Offset
+	StartOffset  batch.Offset
+}
