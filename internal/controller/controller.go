@@ -117,7 +117,7 @@ func (c *Controller) identifyCluster(ctx context.Context) error {
 	case known == "" && folder != "":
 		return fmt.Errorf("the data folder belongs to cluster %s, but the metadata store is empty", folder)
 	case known != folder && folder != "":
-		return fmt.Errorf("the data folder belongs to cluster %s, but this is cluster %s", folder, known)
+		return meta.ForeignFolder(folder, known)
 	case known != "":
 		return nil
 	}

@@ -36,7 +36,7 @@ func (d *Draft) decode(entry Entry) error {
 	switch kind {
 	case headKey:
 		d.head = entry.Revision
-	case clusterKey:
+	case ClusterKey:
 		return json.Unmarshal(body, &d.cluster)
 	case brokerKind, sessionKind, settingsKind:
 		node, err := parseNode(rest)

@@ -67,7 +67,7 @@ func (d *Draft) mark(key string) {
 // SetCluster replaces the cluster's identity and counters.
 func (d *Draft) SetCluster(c Cluster) {
 	d.cluster = c
-	d.mark(clusterKey)
+	d.mark(ClusterKey)
 }
 
 // PutBroker writes a registration and its session.

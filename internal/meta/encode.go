@@ -23,7 +23,9 @@ import (
 // Every value is "1:" and then JSON, or a record's bytes. A version that adds
 // a field which older brokers must not drop or ignore raises that number.
 const (
-	clusterKey   = "cluster"
+	// ClusterKey exists once a cluster has been founded.
+	ClusterKey = "cluster"
+
 	headKey      = "head"
 	brokerKind   = "broker"
 	sessionKind  = "session"
@@ -99,7 +101,7 @@ func (d *Draft) valueAt(key string) (any, error) {
 	switch kind {
 	case headKey:
 		return struct{}{}, nil
-	case clusterKey:
+	case ClusterKey:
 		return d.cluster, nil
 	case recordKind:
 		namespace, name, _ := strings.Cut(rest, "/")

@@ -1,0 +1,131 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/winnow/winnow/internal/config"
+)
+
+// Opener connects a node to its cluster's store, and waits for a quorum.
+// Package quorum has the one that exists; it is passed around as a function so
+// that programs which run only single nodes do not link etcd.
+type Opener func(context.Context, Applicant) (SharedStore, error)
+
+// Applicant is a node that asks for its cluster's store.
+type Applicant struct {
+	Static config.Values
+	// Folder is the first data folder, locked by the caller.
+	Folder string
+	// ClusterID is the folder's, or empty if it is new.
+	ClusterID string
+	// Own is the store that the folder had as a single node, or nil. Its
+	// content becomes the cluster's.
+	Own    Store
+	Logger *slog.Logger
+}
+
+// SharedStore is a Store that several nodes use.
+type SharedStore interface {
+	Store
+	// Failed delivers a fault that the node must stop for.
+	Failed() <-chan error
+	// Quorum describes the voters. It has none if the store is an outside etcd.
+	Quorum(ctx context.Context) Quorum
+}
+
+// Quorum is the state of the nodes that keep a SharedStore.
+type Quorum struct {
+	// Leader is the voter that orders the writes, or NoNode.
+	Leader int32
+	Term   int64
+	Voters []Voter
+}
+
+// Voter is one member of a Quorum.
+type Voter struct {
+	ID       int32
+	Listener Listener
+	// Index is how far the voter has applied the store's log, or -1 if it did
+	// not answer.
+	Index int64
+}
+
+// StoredClusterID reads the cluster's id from a store's content. It is empty if
+// the cluster has not been founded.
+func StoredClusterID(entries []Entry) (string, error) {
+	i := slices.IndexFunc(entries, func(e Entry) bool { return e.Key == ClusterKey })
+	if i < 0 {
+		return "", nil
+	}
+	image, err := new(Image).Apply(Update{Entries: entries[i : i+1]})
+	if err != nil {
+		return "", err
+	}
+	return image.ClusterID(), nil
+}
+
+// Transplant makes the content of from that of to, where no cluster may have
+// been founded. The cluster's id goes last, so that a copy which was cut short
+// is unused, and can be made again. A finished one is left as it is.
+func Transplant(ctx context.Context, from, to Store) error {
+	source, err := ReadAll(ctx, from)
+	if err != nil {
+		return err
+	}
+	target, err := ReadAll(ctx, to)
+	if err != nil {
+		return err
+	}
+	sourceID, sourceErr := StoredClusterID(source.Entries)
+	targetID, targetErr := StoredClusterID(target.Entries)
+	switch err := errors.Join(sourceErr, targetErr); {
+	case err != nil || sourceID == "" || sourceID == targetID:
+		return err
+	case targetID != "":
+		return ForeignFolder(sourceID, targetID)
+	}
+
+	var leftovers, body, last []Entry
+	for _, entry := range target.Entries {
+		leftovers = append(leftovers, Entry{Key: entry.Key})
+	}
+	for _, entry := range source.Entries {
+		if entry.Key == ClusterKey {
+			last = append(last, entry)
+		} else {
+			body = append(body, entry)
+		}
+	}
+	for _, writes := range [][]Entry{leftovers, body, last} {
+		if err := writeUnfounded(ctx, to, writes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeUnfounded(ctx context.Context, store Store, writes []Entry) error {
+	for len(writes) > 0 {
+		n := 1
+		for n < len(writes) && store.Limits().Allow(Txn{Writes: writes[:n+1]}) {
+			n++
+		}
+		if _, err := store.Commit(ctx, Txn{Guards: []Guard{{Key: ClusterKey}}, Writes: writes[:n]}); err != nil {
+			return fmt.Errorf("copying this node's metadata to the cluster: %w", err)
+		}
+		writes = writes[n:]
+	}
+	return nil
+}
+
+// ErrForeignFolder marks a data folder that another cluster wrote.
+var ErrForeignFolder = errors.New("the data folder belongs to another cluster")
+
+// ForeignFolder returns an ErrForeignFolder that names both clusters.
+func ForeignFolder(folderID, clusterID string) error {
+	return fmt.Errorf("%w: its cluster.id is %s, and this cluster's is %s", ErrForeignFolder, folderID, clusterID)
+}
