@@ -67,7 +67,10 @@ func (m *memo) get(compute func() string) string {
 	return m.value
 }
 
-var rootDir, winnowBinary memo
+var (
+	rootDir  memo
+	programs sync.Map // from a program's folder to the *memo of its path
+)
 
 // Root returns the folder of Winnow's source.
 func Root(t T) string {
@@ -83,18 +86,25 @@ func Binary(t T) string {
 	if path := os.Getenv("WINNOW_BINARY"); path != "" {
 		return path
 	}
-	return winnowBinary.get(func() string { return Build(t, "cmd/winnow") })
+	return Build(t, "cmd/winnow")
 }
 
-// Build compiles a program of the root module. Its path is the same for every
-// test process of one checkout, so that only the first of them has to link.
+// Build compiles the program in a folder of the repository, once, and returns its path.
 func Build(t T, program string) string {
+	t.Helper()
+	path, _ := programs.LoadOrStore(program, new(memo))
+	return path.(*memo).get(func() string { return compile(t, program) })
+}
+
+// compile uses the same path for every test process of one checkout, so that
+// only the first of them has to link.
+func compile(t T, program string) string {
 	t.Helper()
 	dir := cacheDir(t, "bin", []byte(Root(t)))
 	defer lock(t, dir)()
 	path := filepath.Join(dir, filepath.Base(program))
-	build := NewCommand(t, "go", "build", "-ldflags=-w", "-o", path, "./"+program)
-	build.Dir, build.Timeout = Root(t), InstallTimeout
+	build := NewCommand(t, "go", "build", "-ldflags=-w", "-o", path)
+	build.Dir, build.Timeout = filepath.Join(Root(t), program), InstallTimeout
 	build.Output()
 	return path
 }

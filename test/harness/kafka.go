@@ -65,12 +65,17 @@ func Tool(t T, name string, args ...string) *Command {
 // Java prepares a main class, or a source file, on Kafka's class path.
 func Java(t T, mainClass string, args ...string) *Command {
 	t.Helper()
-	return NewCommand(t, javaArgs(t, quickStartFlags, mainClass, args...)...)
+	return NewCommand(t, javaArgs(KafkaClassPath(t), quickStartFlags, mainClass, args...)...)
 }
 
-func javaArgs(t T, flags []string, mainClass string, args ...string) []string {
+// JavaWith is Java with a folder of further classes.
+func JavaWith(t T, classes, mainClass string, args ...string) *Command {
 	t.Helper()
-	common := []string{"java", "-cp", KafkaClassPath(t), "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
+	return NewCommand(t, javaArgs(KafkaClassPath(t)+":"+classes, quickStartFlags, mainClass, args...)...)
+}
+
+func javaArgs(classPath string, flags []string, mainClass string, args ...string) []string {
+	common := []string{"java", "-cp", classPath, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
 	return slices.Concat(common, flags, []string{mainClass}, args)
 }
 

@@ -183,7 +183,7 @@ func (n *Node) Launch() {
 	var args []string
 	if n.Kind == Kafka {
 		n.Format()
-		args = javaArgs(n.t, n.JVMFlags, "kafka.Kafka", n.writeProperties())
+		args = javaArgs(KafkaClassPath(n.t), n.JVMFlags, "kafka.Kafka", n.writeProperties())
 	} else {
 		if n.Binary == "" {
 			n.Binary = Binary(n.t)

@@ -89,13 +89,19 @@ func (p placements) OnProduceRecordUnbuffered(*kgo.Record, error)  { p <- struct
 // Read returns a partition's records from its log start to its high watermark.
 func (e *Endpoint) Read(topic string, partition int32) []*kgo.Record {
 	e.t.Helper()
-	return e.read(topic, partition, false)
+	return e.read(kgo.ProcessFetchPartitionOpts{Topic: topic, Partition: partition})
+}
+
+// ReadWithMarkers is Read with the commit and abort markers left in.
+func (e *Endpoint) ReadWithMarkers(topic string, partition int32) []*kgo.Record {
+	e.t.Helper()
+	return e.read(kgo.ProcessFetchPartitionOpts{Topic: topic, Partition: partition, KeepControlRecords: true})
 }
 
 // ReadCommitted is Read up to the last stable offset, without aborted records.
 func (e *Endpoint) ReadCommitted(topic string, partition int32) []*kgo.Record {
 	e.t.Helper()
-	return e.read(topic, partition, true)
+	return e.read(kgo.ProcessFetchPartitionOpts{Topic: topic, Partition: partition, IsolationLevel: kgo.ReadCommitted()})
 }
 
 // ReadTopic is ReadCommitted for each partition in turn.
@@ -115,12 +121,10 @@ func (e *Endpoint) ReadTopic(topic string) []*kgo.Record {
 
 // read sends its own Fetch requests, because a consumer cannot tell the end of
 // a log whose last records were cleaned away from a slow broker.
-func (e *Endpoint) read(topic string, partition int32, committed bool) []*kgo.Record {
+func (e *Endpoint) read(position kgo.ProcessFetchPartitionOpts) []*kgo.Record {
 	e.t.Helper()
-	position := kgo.ProcessFetchPartitionOpts{Topic: topic, Partition: partition}
-	if committed {
-		position.IsolationLevel = kgo.ReadCommitted()
-	}
+	topic, partition := position.Topic, position.Partition
+	committed := position.IsolationLevel == kgo.ReadCommitted()
 	var records []*kgo.Record
 	var end int64
 	position.Offset, end = e.Offsets(topic, partition)
