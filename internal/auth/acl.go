@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 
@@ -51,8 +52,8 @@ func (a ACL) Validate() error {
 		problem = "needs a host, or * for all"
 	case strings.Contains(a.Host, "/") && !isRange(a.Host):
 		problem = "has a host that is not a valid CIDR range"
-	case max(len(a.Resource.Name), len(a.Principal), len(a.Host)) > maxNameBytes:
-		problem = "has a name longer than 1024 bytes"
+	case !validName(a.Resource.Name) || !validName(a.Principal) || !validName(a.Host):
+		problem = fmt.Sprintf("holds names of at most %d bytes of UTF-8", maxNameBytes)
 	default:
 		return nil
 	}

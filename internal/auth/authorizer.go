@@ -14,6 +14,9 @@ type aclIndex struct {
 	literal       map[Resource][]ACL
 	prefixed      map[Resource][]ACL
 	prefixLengths []int // distinct, ascending
+	// incomplete is set if some ACL could not be read. It may be a denial, so
+	// only super users get anywhere.
+	incomplete bool
 }
 
 func newACLIndex(acls []ACL) *aclIndex {
@@ -77,7 +80,7 @@ func (a *Authorizer) decide(index *aclIndex, who Identity, op Operation, r Resou
 			allowed = true
 		}
 	}
-	return allowed || !protected && a.allowUnprotected
+	return !index.incomplete && (allowed || !protected && a.allowUnprotected)
 }
 
 // Check is Allowed with the error that Kafka gives for r's type. Unlike

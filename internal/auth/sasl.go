@@ -25,12 +25,20 @@ func malformedLogin(cause string) error {
 type SASL struct {
 	// Mechanisms are the ones on offer.
 	Mechanisms []string
-	// Lifetime is how long a login lasts before the client must repeat it, or
-	// zero for as long as the connection.
-	Lifetime time.Duration
 
-	plainUsers passwords
-	scramUsers *scramUsers
+	plainUsers      passwords
+	scramUsers      *scramUsers
+	lifetimes       map[string]time.Duration // by mechanism
+	brokerPrincipal string
+}
+
+// Lifetime is how long a login lasts before the client must repeat it, or zero
+// for as long as the connection. Brokers do not repeat theirs.
+func (s *SASL) Lifetime(mechanism, principal string) time.Duration {
+	if principal == s.brokerPrincipal {
+		return 0
+	}
+	return s.lifetimes[mechanism]
 }
 
 // Login is the server's side of one SASL exchange.

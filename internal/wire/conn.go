@@ -132,11 +132,11 @@ func (c *conn) limits() (frameBytes, elements int) {
 	if !c.loggedIn() {
 		return maxLoginFrameBytes, maxLoginElements
 	}
-	return c.server.limits.FrameBytes, maxElements
+	return c.server.limits.frameBytes, maxElements
 }
 
 func (c *conn) serveFrame() error {
-	if err := c.fill(sizeBytes, c.server.limits.Idle); err != nil {
+	if err := c.fill(sizeBytes, c.server.limits.idle); err != nil {
 		return err
 	}
 	size := int(binary.BigEndian.Uint32(c.in.buffered()))

@@ -1,12 +1,13 @@
 package wire
 
 import (
-	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/winnow/winnow/internal/config"
 )
 
 const (
@@ -23,28 +24,38 @@ const (
 	maxLoginElements   = 16
 	maxLoggingIn       = 1024
 	loginTimeout       = 10 * time.Second
-	failedLoginDelay   = 100 * time.Millisecond
 
 	// closeGrace is how long a closing connection may take to answer the
 	// requests that it has started.
 	closeGrace = time.Second
+
+	forEver = 100 * 365 * 24 * time.Hour
 )
 
-// Limits are the bounds that an operator may change. Zero means the default.
-type Limits struct {
-	FrameBytes       int           // socket.request.max.bytes
-	BytesInFlight    int64         // queued.max.request.bytes
-	Connections      int           // max.connections
-	ConnectionsPerIP int           // max.connections.per.ip
-	Idle             time.Duration // connections.max.idle.ms
+// limits are the bounds that an operator may change.
+type limits struct {
+	frameBytes       int
+	bytesInFlight    int64
+	connections      int
+	connectionsPerIP int
+	idle             time.Duration
 }
 
-func (l Limits) withDefaults() Limits {
-	l.FrameBytes = cmp.Or(l.FrameBytes, 100<<20)
-	l.BytesInFlight = max(cmp.Or(l.BytesInFlight, 128<<20), int64(l.FrameBytes))
-	l.Connections = cmp.Or(l.Connections, 10_000)
-	l.ConnectionsPerIP = cmp.Or(l.ConnectionsPerIP, l.Connections)
-	l.Idle = cmp.Or(l.Idle, 10*time.Minute)
+func limitsFrom(settings config.Layers) limits {
+	l := limits{
+		frameBytes:       config.MaxRequestBytes.In(settings),
+		bytesInFlight:    config.MaxQueuedRequestBytes.In(settings),
+		connections:      config.MaxConnections.In(settings),
+		connectionsPerIP: config.MaxConnectionsPerIP.In(settings),
+		idle:             forEver,
+	}
+	if l.bytesInFlight <= 0 {
+		l.bytesInFlight = config.MaxQueuedRequestBytes.In(config.Layers{})
+	}
+	l.bytesInFlight = max(l.bytesInFlight, int64(l.frameBytes))
+	if ms := config.MaxIdleMs.In(settings); ms > 0 && ms < forEver.Milliseconds() {
+		l.idle = time.Duration(ms) * time.Millisecond
+	}
 	return l
 }
 

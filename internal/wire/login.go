@@ -30,9 +30,10 @@ func isLoginKey(key int16) bool {
 
 // loginState is a connection's progress through SASL.
 type loginState struct {
-	deadline time.Time  // for the first login
-	expires  time.Time  // zero if the login lasts as long as the connection
-	exchange auth.Login // set from a handshake until its exchange ends
+	deadline  time.Time  // for the first login
+	expires   time.Time  // zero if the login lasts as long as the connection
+	exchange  auth.Login // set from a handshake until its exchange ends
+	mechanism string
 	// bareTokens is set after a version 0 handshake, when frames hold SASL
 	// messages with no request around them.
 	bareTokens bool
@@ -81,7 +82,7 @@ func (c *conn) admit(principal string) {
 func (c *conn) loginFailed(cause error) {
 	c.server.stats.failedLogins.Add(1)
 	c.warn("refused a login", cause)
-	_ = c.pause(failedLoginDelay) // the connection is closing either way
+	_ = c.pause(auth.FailedLoginDelay) // the connection is closing either way
 }
 
 // checkLogin refuses a request that needs a login which the client lacks.
@@ -101,18 +102,18 @@ func (c *conn) checkLogin(key int16, now time.Time) error {
 
 // serveLogin may return both a response and the error that then closes the connection.
 func (c *conn) serveLogin(req kmsg.Request) (kmsg.Response, error) {
-	sasl := c.listener.Access.SASL
+	offer := c.listener.Access.SASL
 	switch resp := req.ResponseKind().(type) {
 	case *kmsg.SASLHandshakeResponse:
-		if sasl == nil {
+		if offer == nil {
 			resp.ErrorCode = kerr.IllegalSaslState.Code
 			return resp, nil
 		}
 		err := c.handshake(req.(*kmsg.SASLHandshakeRequest))
-		resp.ErrorCode, resp.SupportedMechanisms = errcode.Of(err), sasl.Mechanisms
+		resp.ErrorCode, resp.SupportedMechanisms = errcode.Of(err), offer.Mechanisms
 		return resp, err
 	case *kmsg.SASLAuthenticateResponse:
-		if sasl == nil {
+		if offer == nil {
 			resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("this listener does not use SASL")
 			return resp, nil
 		}
@@ -120,7 +121,7 @@ func (c *conn) serveLogin(req kmsg.Request) (kmsg.Response, error) {
 		resp.SASLAuthBytes, err = c.authenticate(req.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes)
 		resp.ErrorCode, resp.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		if err == nil && c.login.exchange == nil {
-			resp.SessionLifetimeMillis = sasl.Lifetime.Milliseconds()
+			resp.SessionLifetimeMillis = offer.Lifetime(c.login.mechanism, c.identity.Principal).Milliseconds()
 		}
 		return resp, err
 	}
@@ -137,7 +138,7 @@ func (c *conn) handshake(req *kmsg.SASLHandshakeRequest) (err error) {
 		c.loginFailed(err)
 		return err
 	}
-	c.login.bareTokens = req.Version == 0
+	c.login.mechanism, c.login.bareTokens = req.Mechanism, req.Version == 0
 	return nil
 }
 
@@ -156,8 +157,8 @@ func (c *conn) authenticate(message []byte) ([]byte, error) {
 		return nil, err
 	}
 	if principal != "" {
-		c.login = loginState{}
-		if lifetime := c.listener.Access.SASL.Lifetime; lifetime > 0 {
+		c.login = loginState{mechanism: c.login.mechanism}
+		if lifetime := c.listener.Access.SASL.Lifetime(c.login.mechanism, principal); lifetime > 0 {
 			c.login.expires = time.Now().Add(lifetime)
 		}
 		c.admit(principal)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/config"
 )
 
 // acceptRetryDelay spaces out attempts while the process is out of files.
@@ -34,7 +35,8 @@ type Listener struct {
 type Options struct {
 	Handler Handler
 	Logger  *slog.Logger
-	Limits  Limits
+	// Settings gives the limits. They do not change while the server runs.
+	Settings config.Layers
 }
 
 // Server serves the Kafka protocol on a set of listeners.
@@ -42,7 +44,7 @@ type Server struct {
 	handler   Handler
 	log       *slog.Logger
 	warnings  *rate.Limiter // clients must not be able to flood the log
-	limits    Limits
+	limits    limits
 	listeners []Listener
 
 	decoder decoder
@@ -64,7 +66,7 @@ type Server struct {
 
 // Serve accepts connections in the background until Close. It takes over the listeners.
 func Serve(opts Options, listeners ...Listener) *Server {
-	limits := opts.Limits.withDefaults()
+	limits := limitsFrom(opts.Settings)
 	s := &Server{
 		handler:    opts.Handler,
 		log:        opts.Logger,
@@ -72,7 +74,7 @@ func Serve(opts Options, listeners ...Listener) *Server {
 		limits:     limits,
 		listeners:  listeners,
 		decoder:    decoder{handler: opts.Handler},
-		frameBytes: newBudget(limits.BytesInFlight),
+		frameBytes: newBudget(limits.bytesInFlight),
 		elements:   newBudget(maxElementsInFlight),
 		conns:      map[*conn]struct{}{},
 		perHost:    map[string]int{},
@@ -129,10 +131,10 @@ func (s *Server) add(c *conn) (evicted *conn, err error) {
 	defer s.mu.Unlock()
 	switch {
 	case c.listener.ForBrokers:
-	case len(s.conns) >= s.limits.Connections:
-		return nil, fmt.Errorf("max.connections is %d", s.limits.Connections)
-	case s.perHost[c.identity.Host] >= s.limits.ConnectionsPerIP:
-		return nil, fmt.Errorf("max.connections.per.ip is %d", s.limits.ConnectionsPerIP)
+	case len(s.conns) >= s.limits.connections:
+		return nil, fmt.Errorf("max.connections is %d", s.limits.connections)
+	case s.perHost[c.identity.Host] >= s.limits.connectionsPerIP:
+		return nil, fmt.Errorf("max.connections.per.ip is %d", s.limits.connectionsPerIP)
 	}
 	s.conns[c] = struct{}{}
 	s.perHost[c.identity.Host]++

@@ -1,0 +1,149 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/winnow/winnow/internal/config"
+)
+
+// Options configures a Security.
+type Options struct {
+	Static config.Values
+	Logger *slog.Logger
+	// Clustered says that this node has peers, so it must be able to log in to them.
+	Clustered bool
+}
+
+// Security is a node's whole security set-up. Its TLS side works at once;
+// the rest, once UseMetadata has returned.
+type Security struct {
+	Authorizer *Authorizer // nil while ACLs are off
+	ACLs       *ACLs
+	Users      *Users
+	Quotas     *Quotas
+	// Peer is how this broker calls others on the inter-broker listener.
+	Peer *Client
+
+	settings     config.Layers
+	log          *slog.Logger
+	warnings     *rate.Limiter
+	scramUsers   *scramUsers
+	initialUsers []initialUser
+	listeners    map[string]securedListener
+	http         httpLogin
+}
+
+type securedListener struct {
+	Access
+	source *tlsSource // nil for plain text
+}
+
+// New reads the security settings, and refuses any that it cannot honour.
+func New(opts Options) (*Security, error) {
+	s := &Security{
+		ACLs:      &ACLs{table[aclRow, *aclIndex]{namespace: "acls", log: opts.Logger, build: indexACLRows}},
+		Users:     &Users{table[userRow, map[string]userRow]{namespace: "users", log: opts.Logger, build: indexUserRows}},
+		Quotas:    &Quotas{table: table[Quota, *quotaIndex]{namespace: "quotas", log: opts.Logger, build: indexQuotas}, paidAt: map[quotaAccount]time.Time{}},
+		Peer:      &Client{},
+		settings:  config.Layers{Static: opts.Static},
+		log:       opts.Logger,
+		warnings:  rate.NewLimiter(1, 20),
+		listeners: map[string]securedListener{},
+	}
+	s.scramUsers = &scramUsers{lookup: s.Users.lookup, decoyKey: []byte(rand.Text())}
+	endpoints, err := s.settings.Endpoints()
+	if err != nil {
+		return nil, err
+	}
+	if s.initialUsers, err = parseInitialUsers(config.InitialScramUsers.In(s.settings)); err != nil {
+		return nil, fmt.Errorf("%s: %w", config.InitialScramUsers.Name, err)
+	}
+	if err := s.secureListeners(endpoints); err != nil {
+		return nil, err
+	}
+	if err := s.readPeerLogin(endpoints.InterBroker, opts.Clustered); err != nil {
+		return nil, fmt.Errorf("brokers cannot log in to each other on the listener %s: %w", endpoints.InterBroker, err)
+	}
+	s.http = s.httpLoginFor(endpoints)
+	s.Authorizer, err = s.newAuthorizer()
+	return s, err
+}
+
+// UseMetadata connects the ACLs, users and quotas to where they are kept, and
+// creates the initial users. It must return before any client is served.
+func (s *Security) UseMetadata(ctx context.Context, metadata Metadata) error {
+	s.ACLs.table.metadata, s.Users.table.metadata, s.Quotas.table.metadata = metadata, metadata, metadata
+	for _, user := range s.initialUsers {
+		if err := s.Users.seed(ctx, user); err != nil {
+			return fmt.Errorf("create the user %q: %w", user.name, err)
+		}
+	}
+	return nil
+}
+
+// Access returns how clients of the named listener prove who they are.
+func (s *Security) Access(listener string) Access { return s.listeners[listener].Access }
+
+// ServerTLS returns a listener's TLS configuration, which follows its files as
+// they change, or nil for plain text.
+func (s *Security) ServerTLS(listener string) *tls.Config { return s.listeners[listener].TLS }
+
+func (s *Security) newAuthorizer() (*Authorizer, error) {
+	if config.AuthorizerClass.In(s.settings) == "" {
+		return nil, nil
+	}
+	a := &Authorizer{
+		allowUnprotected: config.AllowEveryoneIfNoACL.In(s.settings),
+		acls:             s.ACLs.table.view,
+		onRefusal: func(who Identity, op Operation, r Resource) {
+			if s.warnings.Allow() {
+				s.log.Info("refused a request", "principal", who.Principal, "client", who.Host, "operation", op.String(), "resource", r.String())
+			}
+		},
+	}
+	for principal := range strings.SplitSeq(config.SuperUsers.In(s.settings), ";") {
+		if principal = strings.TrimSpace(principal); principal == "" {
+			continue
+		}
+		if !strings.HasPrefix(principal, userPrefix) || strings.Contains(principal, ","+userPrefix) {
+			return nil, fmt.Errorf("super.users: %.200q is not like User:alice; separate several with semicolons", principal)
+		}
+		a.superUsers = append(a.superUsers, principal)
+	}
+	return a, nil
+}
+
+// readPeerLogin finds this broker's own credentials. A node alone needs none.
+func (s *Security) readPeerLogin(listener string, clustered bool) error {
+	secured := s.listeners[listener]
+	s.Peer.tls = secured.source
+	if secured.SASL == nil {
+		return nil
+	}
+	mechanism := cmp.Or(config.InterBrokerMechanism.In(s.settings), secured.SASL.Mechanisms[0])
+	err := fmt.Errorf("%s names %s, which sasl.enabled.mechanisms does not", config.InterBrokerMechanism.Name, mechanism)
+	if slices.Contains(secured.SASL.Mechanisms, mechanism) {
+		err = s.Peer.readLogin(s.settings.ForListener(listener, mechanism), mechanism)
+	}
+	switch {
+	case err != nil && clustered:
+		return err
+	case err != nil:
+		return nil
+	case mechanism != mechanismPlain:
+		// Kafka's storage tool would have created this user; Winnow has no format step.
+		s.initialUsers = append(s.initialUsers, initialUser{scramUser{s.Peer.user, scramMechanismNamed(mechanism)}, s.Peer.password})
+	}
+	secured.SASL.brokerPrincipal = userPrefix + s.Peer.user
+	return nil
+}
