@@ -115,7 +115,10 @@ func (p prober) fieldShape(v reflect.Value) shape {
 }
 
 func (p prober) arrayShape(v reflect.Value) shape {
-	one, two := reflect.MakeSlice(v.Type(), 1, 1), reflect.MakeSlice(v.Type(), 2, 2)
+	two := reflect.MakeSlice(v.Type(), 2, 2)
+	setDefaults(two.Index(0).Addr())
+	setDefaults(two.Index(1).Addr())
+	one := two.Slice(0, 1)
 	first, present := p.growth(v, one)
 	if both, _ := p.growth(v, two); !present || both != 2*first {
 		return nil
@@ -135,11 +138,18 @@ func (p prober) nestedShape(v reflect.Value) shape {
 
 func (p prober) nullableShape(v reflect.Value) shape {
 	filled := reflect.New(v.Type().Elem())
+	setDefaults(filled)
 	if _, present := p.growth(v, filled); !present {
 		return nil
 	}
 	defer swap(v, filled)()
 	return shape{{kind: nullableField, element: p.structShape(v.Elem())}}
+}
+
+func setDefaults(pointer reflect.Value) {
+	if defaulted, ok := pointer.Interface().(interface{ Default() }); ok {
+		defaulted.Default()
+	}
 }
 
 // otherValue returns a different value of v's type: a boolean, number or UUID.
