@@ -15,6 +15,9 @@ const (
 	ErasuresTopic     = "__erasures"
 )
 
+// QuorumTopic is Kafka's name for its metadata log. No topic may take it.
+const QuorumTopic = "__cluster_metadata"
+
 // IsInternal reports whether the brokers keep their own state in the topic.
 func IsInternal(name string) bool {
 	return name == OffsetsTopic || name == TransactionsTopic || name == ErasuresTopic

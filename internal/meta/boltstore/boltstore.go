@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -43,21 +44,35 @@ type Store struct {
 
 // Open loads the file at path, creating it if need be.
 func Open(path string) (*Store, error) {
-	_, statErr := os.Stat(path)
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
+	s := new(Store)
+	content, err := s.open(path)
 	if err != nil {
+		if s.db != nil {
+			err = errors.Join(err, s.db.Close())
+		}
 		return nil, fmt.Errorf("opening the metadata in %s: %w", path, err)
 	}
-	content, err := load(db)
-	if err == nil && statErr != nil {
-		err = syncFolder(filepath.Dir(path))
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the metadata in %s: %w", path, err), db.Close())
-	}
-	s := &Store{db: db}
 	s.Store = memstore.Restore(content, meta.Limits{Keys: math.MaxInt32, Bytes: math.MaxInt32}, s.persist)
 	return s, nil
+}
+
+func (s *Store) open(path string) (content meta.Update, err error) {
+	// bbolt panics on a page that is not what it should be, and faults on one
+	// past the end of the file.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the file is damaged: %v", cause)
+		}
+	}()
+	_, statErr := os.Stat(path)
+	if s.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second}); err != nil {
+		return content, err
+	}
+	if statErr != nil {
+		return content, syncFolder(filepath.Dir(path))
+	}
+	return load(s.db)
 }
 
 func syncFolder(path string) error {
@@ -69,12 +84,6 @@ func syncFolder(path string) error {
 }
 
 func load(db *bbolt.DB) (content meta.Update, err error) {
-	defer func() {
-		// bbolt panics on a page that is not what its parent says.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the file is damaged: %v", cause)
-		}
-	}()
 	err = db.View(func(tx *bbolt.Tx) error {
 		return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
 			if !bytes.Equal(name, bucketName) {

@@ -1,0 +1,91 @@
+package etcdstore_test
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"sync/atomic"
+	"testing"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.uber.org/zap"
+
+	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/meta/etcdstore"
+	"github.com/winnow/winnow/internal/meta/storetest"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startEtcd runs one member with etcd's default limits.
+func startEtcd(t *testing.T) *embed.Etcd {
+	c := embed.NewConfig()
+	c.Dir, c.UnsafeNoFsync, c.EnableGRPCGateway = t.TempDir(), true, false
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	c.ListenPeerUrls, c.ListenClientUrls = nil, []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	etcd, err := embed.StartEtcd(c)
+	check(t, err)
+	t.Cleanup(etcd.Close)
+	<-etcd.Server.ReadyNotify()
+	return etcd
+}
+
+func connect(t *testing.T, etcd *embed.Etcd) *clientv3.Client {
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Clients[0].Addr().String()}, Logger: zap.NewNop()})
+	check(t, err)
+	return client
+}
+
+func newStore(t *testing.T, client *clientv3.Client, prefix string) meta.Store {
+	store := etcdstore.New(client, prefix)
+	t.Cleanup(func() { check(t, store.Close()) })
+	return store
+}
+
+// All the stores share one etcd, which also shows that prefixes keep them apart.
+func TestStore(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t)
+	var stores atomic.Int32
+	for name, newClient := range map[string]func(*testing.T) *clientv3.Client{
+		"in process":       func(*testing.T) *clientv3.Client { return v3client.New(etcd.Server) },
+		"over the network": func(t *testing.T) *clientv3.Client { return connect(t, etcd) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			storetest.Run(t, func(t *testing.T) meta.Store {
+				return newStore(t, newClient(t), fmt.Sprintf("/%d/", stores.Add(1)))
+			})
+		})
+	}
+}
+
+func TestFollowGivesUpRatherThanSkipCompactedHistory(t *testing.T) {
+	t.Parallel()
+	client := connect(t, startEtcd(t))
+	store := newStore(t, client, "/")
+	err := store.Follow(t.Context(), func(u meta.Update) error {
+		if len(u.Entries) > 0 {
+			return fmt.Errorf("got %+v from a compacted history", u)
+		}
+		var last meta.Revision
+		for _, key := range []string{"a", "b", "c"} {
+			var err error
+			last, err = store.Commit(t.Context(), meta.Txn{Writes: []meta.Entry{{Key: key, Value: []byte("1")}}})
+			check(t, err)
+		}
+		_, err := client.Compact(t.Context(), int64(last))
+		return err
+	})
+	if !errors.Is(err, rpctypes.ErrCompacted) {
+		t.Fatalf("got %v, want the compaction reported", err)
+	}
+}
