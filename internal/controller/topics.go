@@ -64,7 +64,7 @@ func unknownTopicID(id meta.TopicID) error {
 func (c *Controller) CreateTopics(ctx context.Context, specs []TopicSpec, validateOnly bool) []Created {
 	results := make([]Created, len(specs))
 	errs := c.updateAndSettle(ctx, each(specs, func(d *meta.Draft, i int, spec TopicSpec) (err error) {
-		if spec.Name == meta.ErasuresTopic || spec.Name == "__cluster_metadata" {
+		if spec.Name == meta.ErasuresTopic || spec.Name == meta.QuorumTopic {
 			return errcode.New(kerr.InvalidRequest, "the name %q is reserved", spec.Name)
 		}
 		results[i].Topic, err = c.create(d, spec, validateOnly)
