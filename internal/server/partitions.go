@@ -1,0 +1,7 @@
+package server
+
+import "context"
+
+type partitions struct{}
+
+func (s *Server) startPartitions(context.Context) error { return nil }
