@@ -35,6 +35,9 @@ func (r *Reader) Filter(dst []byte, horizonMs int64, keep func(index int) bool) 
 	if count == 0 {
 		return AppendEmpty(dst, r.batch), Stats{}, nil
 	}
+	if horizonMs != 0 && stats.Tombstones+stats.Markers == 0 && baseMs != r.baseTimestampMs {
+		return r.Filter(dst, 0, keep)
+	}
 
 	start := len(dst)
 	dst = r.batch.Codec().compress(append(dst, r.batch[:HeaderSize]...), body)
