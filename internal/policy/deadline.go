@@ -60,7 +60,7 @@ func (a *agenda) abortedRecords() {
 
 // recordsBelowStart sweeps the part of the first segment that the log start has passed.
 func (a *agenda) recordsBelowStart() {
-	if !a.untrimmed() || a.belowStart() > 0 {
+	if !a.Untrimmed() || a.belowStart() > 0 {
 		return
 	}
 	d := Duty{Action: Sweep, Reason: LogStart, seals: a.active(0)}

@@ -23,7 +23,7 @@ func PlanSweep(st State, s Settings, nowMs int64, duties ...Duty) Plan {
 	plan := Plan{PurgeDueMs: Never}
 	for _, d := range duties {
 		plan.Compact = plan.Compact || d.compacts || d.Reason == Requested
-		plan.Seal = plan.Seal || d.seals || d.Reason == Requested
+		plan.Seal = plan.Seal || d.seals || d.Reason == Requested || d.Reason == Erase
 	}
 	for i := range st.Segments {
 		seg := &st.Segments[i]

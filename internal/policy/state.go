@@ -82,8 +82,8 @@ func (st *State) firstDirty() batch.Offset { return max(st.CleanOffset, st.Start
 
 func (st *State) dirty(i int) bool { return st.end(i) > st.firstDirty() }
 
-// untrimmed reports whether the first segment may hold records below the log start.
-func (st *State) untrimmed() bool {
+// Untrimmed reports whether the first segment may hold records below the log start.
+func (st *State) Untrimmed() bool {
 	return st.TrimmedOffset < st.Start && st.Segments[0].BaseOffset < st.Start && st.Segments[0].Bytes > 0
 }
 
