@@ -1,0 +1,196 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/winnow/winnow/internal/batch"
+)
+
+// marker makes one pass over the surveyed segments, newest first.
+type marker struct {
+	*sweep
+	keys   *keys // nil unless the sweep compacts
+	hasher hasher
+	// The pass compares the keys of one part in parts.
+	part, parts int
+
+	batches []batch.Batch
+	entries []entry
+}
+
+func (s *sweep) mark(ctx context.Context) error {
+	m := &marker{sweep: s, parts: 1}
+	if !s.Compact {
+		return m.pass(ctx)
+	}
+	dirty := s.records - s.firstDirty
+	m.hasher, m.keys = newHasher(), newKeys(s.dead, s.firstDirty, dirty, s.KeyMemoryBytes, s.log.Scratch)
+	defer m.keys.close()
+	err := m.pass(ctx)
+	if err == nil {
+		err = m.keys.finish(ctx)
+	}
+	// Without a spill, as on a full disk, read the log once for each tableful of keys.
+	m.keys.dropSpill()
+	for m.parts = int(dirty)/capacity(len(m.keys.table.memory)) + 1; errors.Is(err, errOverflow); m.parts *= 2 {
+		s.totalBytes += int64(m.parts) * s.surveyedBytes
+		for m.part, err = 0, nil; m.part < m.parts && err == nil; m.part++ {
+			m.keys.restart(dirty)
+			err = m.pass(ctx)
+		}
+	}
+	return err
+}
+
+func (m *marker) pass(ctx context.Context) error {
+	for _, seg := range slices.Backward(m.segments) {
+		seg.erased = 0
+		for spans := seg.spans; len(spans) > 0; {
+			from := len(spans) - adjacent(len(spans), func(i int) *span { return &spans[len(spans)-1-i] })
+			if err := m.markSpans(ctx, seg, spans[from:]); m.expired(seg, err) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			spans = spans[:from]
+		}
+	}
+	return nil
+}
+
+func (m *marker) markSpans(ctx context.Context, seg *segment, spans []span) error {
+	bytesOf, err := m.readSpans(ctx, seg, spans)
+	if err != nil {
+		return err
+	}
+	var doneBytes int64
+	for i := range slices.Backward(spans) {
+		sp := &spans[i]
+		if m.batches, err = split(m.batches[:0], seg, sp, bytesOf(sp)); err != nil {
+			return err
+		}
+		sp.stats = batch.Stats{}
+		first := sp.next
+		for _, b := range slices.Backward(m.batches) {
+			first -= ordinal(b.Count())
+			stats, err := m.markBatch(seg, b, first)
+			if errors.Is(err, batch.ErrCorrupt) {
+				return &badBatch{seg, sp.position, err}
+			} else if err != nil {
+				return err
+			}
+			sp.stats.Add(stats)
+		}
+		doneBytes += sp.size
+	}
+	m.advance(doneBytes)
+	return nil
+}
+
+// markBatch returns the counts of the batch as it is, unless all of it is dead.
+func (m *marker) markBatch(seg *segment, b batch.Batch, first ordinal) (batch.Stats, error) {
+	next := first + ordinal(b.Count())
+	// An erasure reads on, to count what it matches.
+	if (b.NextOffset() <= m.start || m.aborted.holds(b)) && (m.Erase == nil || b.Control()) {
+		m.dead.setRange(first, next)
+		return batch.Stats{}, nil
+	}
+	var stats batch.Stats
+	rule := m.ruleFor(seg, b)
+	compare := m.keys != nil && !b.Control() && b.NextOffset() <= m.after.CleanOffset
+	entries, r := m.entries[:0], &m.reader
+	r.Reset(b)
+	for i := first; r.Next(); i++ {
+		record := &r.Record
+		stats.Count(b, record)
+		// A record that dies for another reason still overwrites older ones.
+		if rule.applies && m.dies(&rule, record) || compare && record.Key == nil {
+			m.dead.set(i)
+		}
+		if compare && record.Key != nil {
+			entries = append(entries, entry{m.hasher.sum(record.Key), i})
+		}
+	}
+	m.entries = entries
+	if err := r.Err(); err != nil {
+		return stats, err
+	}
+	m.stampTombstones(b, first, &rule, stats)
+
+	judged := m.parts == 1
+	if compare {
+		if m.parts > 1 {
+			entries = slices.DeleteFunc(entries, func(e entry) bool { return share(e.lo, m.parts) != m.part })
+		}
+		slices.Reverse(entries)
+		all, err := m.keys.offer(entries)
+		if err != nil {
+			return stats, err
+		}
+		judged = judged && all
+	}
+	if judged {
+		return stats, m.stashSurvivors(b, first)
+	}
+	return stats, nil
+}
+
+// rule is what can kill a record of one batch, apart from a newer one.
+type rule struct {
+	applies         bool
+	seg             *segment
+	aborted         bool
+	pastHorizon     bool
+	expiredBeforeMs int64
+	// Of the batch's tombstones, those that announce the erasure, and others that stay.
+	announcing, unrelated int
+}
+
+func (m *marker) ruleFor(seg *segment, b batch.Batch) rule {
+	if b.Control() {
+		return rule{}
+	}
+	horizonMs, ok := b.DeleteHorizonMs()
+	r := rule{
+		seg: seg, aborted: m.Erase != nil && m.aborted.holds(b),
+		pastHorizon: ok && m.Settings.PastHorizon(max(horizonMs, 1), m.NowMs) && b.NextOffset() <= m.purgeBelow,
+	}
+	if b.NextOffset() <= m.expireBelow() {
+		r.expiredBeforeMs = m.Settings.ExpiredBeforeMs(m.NowMs)
+	}
+	r.applies = r.pastHorizon || r.expiredBeforeMs > 0 || b.BaseOffset() < m.start || m.Erase != nil
+	return r
+}
+
+func (m *marker) dies(r *rule, record *batch.Record) bool {
+	if m.Erase != nil && m.erases(r, record) || record.Offset < m.start || r.aborted {
+		return true
+	}
+	gone := r.seg.AgeStartMs(record.TimestampMs) < r.expiredBeforeMs
+	if m.Settings.Compact {
+		if record.Tombstone() {
+			gone = r.pastHorizon
+		}
+		m.result.Purged = m.result.Purged || gone
+	}
+	return gone
+}
+
+// stampTombstones gives a horizon to tombstones whose older records are all dead.
+func (m *marker) stampTombstones(b batch.Batch, first ordinal, r *rule, stats batch.Stats) {
+	announces := r.announcing > 0 && r.unrelated == 0
+	if stats.Tombstones == 0 || b.NextOffset() > m.after.CleanOffset && !announces {
+		return
+	}
+	horizonMs, stamped := b.DeleteHorizonMs()
+	if !stamped {
+		if horizonMs = m.Settings.HorizonMs(m.NowMs); horizonMs != 0 {
+			m.restamp.set(first)
+		}
+	}
+	if !stamped && m.Erase == nil || announces {
+		m.result.HorizonMs = max(m.result.HorizonMs, horizonMs)
+	}
+}

@@ -1,0 +1,246 @@
+// Package sweep removes dead records from a log's closed segments. Compaction,
+// the expiry of single records and erasure are one sweep with different marks:
+//
+//  1. Survey the batch headers, to number the records and cut segments into spans.
+//  2. Mark dead records in a bitmap, newest first.
+//  3. Rewrite the segments that have any, oldest first, so that a crash cannot
+//     leave a value without its tombstone or a transaction without its marker.
+package sweep
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/policy"
+	"github.com/winnow/winnow/internal/storage"
+)
+
+// Job is what a sweep is to do. Every sweep also drops what Settings let go at
+// NowMs without comparing keys.
+type Job struct {
+	Settings policy.Settings
+	NowMs    int64
+	// Compact says to compare keys, within KeyMemoryBytes.
+	Compact        bool
+	KeyMemoryBytes int64
+	// PurgeBelow is the offset below which the replicas allow dropping what
+	// shadows older records: tombstones, markers, and a compacted topic's
+	// expired records.
+	PurgeBelow batch.Offset
+	// Erase, if set, names keys to remove under any policy.
+	Erase *Erasure
+	// Pace, if set, is told of each read and write and may delay the sweep.
+	Pace func(ctx context.Context, bytes int) error
+	// Progress, if set, is told how far the sweep has come.
+	Progress func(doneBytes, totalBytes int64)
+}
+
+// Result is what a sweep did, also when it failed part-way.
+type Result struct {
+	// BytesBefore and the next three describe the closed segments.
+	BytesBefore       int64 `json:"bytes_before"`
+	BytesAfter        int64 `json:"bytes_after"`
+	RecordsBefore     int64 `json:"records_before"`
+	RecordsAfter      int64 `json:"records_after"`
+	RecordsRemoved    int64 `json:"records_removed"`
+	BytesRead         int64 `json:"bytes_read"`
+	BytesWritten      int64 `json:"bytes_written"`
+	SegmentsRewritten int   `json:"segments_rewritten"`
+	// RecordsErased counts the records that Job.Erase matched and that are gone.
+	RecordsErased int64 `json:"records_erased"`
+	// HorizonMs is the delete horizon of the tombstones first kept, or 0.
+	HorizonMs int64 `json:"horizon_ms"`
+	// Hold is what kept compaction from reaching the end of the closed segments,
+	// HeldRecords how many offsets it left dirty there, and HeldUntilMs when the
+	// minimum lag lets the first of them go.
+	Hold        policy.Hold `json:"hold,omitempty"`
+	HeldRecords int64       `json:"held_records"`
+	HeldUntilMs int64       `json:"held_until_ms"`
+	// Purged is set if anything that needed Job.PurgeBelow may have gone.
+	Purged bool `json:"-"`
+}
+
+// Run sweeps the log's closed segments. One sweep may run on a log at a time,
+// beside anything else. If the log is truncated meanwhile, Run fails with
+// storage.ErrStale and can simply be called again.
+func Run(ctx context.Context, log *storage.Log, job Job) (Result, error) {
+	for {
+		s := &sweep{Job: job, log: log}
+		err := s.run(ctx)
+		if bad, ok := errors.AsType[*badBatch](err); ok && s.result.SegmentsRewritten == 0 && bad.record() {
+			continue
+		}
+		return s.result, err
+	}
+}
+
+// sweep is the state of one attempt.
+type sweep struct {
+	Job
+	log    *storage.Log
+	result Result
+
+	segments []*segment
+	start    batch.Offset
+	end      batch.Offset // of the closed segments
+	// Only records below stable are committed and durable, and may decide anything.
+	stable batch.Offset
+	// The checkpoint as it was, and as it is once the sweep is done.
+	before, after policy.Checkpoint
+	purgeBelow    batch.Offset
+	aborted       abortedRanges
+	pinned        []batch.Offset
+
+	records    ordinal
+	firstDirty ordinal
+	dead       bitmap
+	// restamp is set for a batch's first record if the batch is to gain a delete
+	// horizon, or to lose the one that it has.
+	restamp bitmap
+	stash   stash
+
+	reader        batch.Reader
+	buffer        []byte
+	surveyedBytes int64
+	doneBytes     int64
+	totalBytes    int64
+}
+
+func (s *sweep) run(ctx context.Context) error {
+	generation := s.log.Generation()
+	if err := s.snapshot(); err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{s.bound, s.survey, s.mark, s.markMarkers, s.rewrite} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.log.Settle(); err != nil {
+		return err
+	}
+	if s.after != s.before {
+		if err := s.log.SetCheckpoint(s.after, generation); err != nil {
+			return err
+		}
+	}
+	if s.Erase != nil {
+		return s.readBack(ctx)
+	}
+	return nil
+}
+
+func (s *sweep) snapshot() error {
+	// Offsets come first: what was stable then is the same in any later segments.
+	offsets := s.log.Offsets()
+	summaries := s.log.Summaries()
+	s.end = summaries[len(summaries)-1].BaseOffset
+	if err := s.log.Sync(s.end); err != nil {
+		return err
+	}
+	for i, closed := range s.log.Segments() {
+		if i == len(summaries)-1 {
+			break
+		}
+		if closed.Summary().BaseOffset != summaries[i].BaseOffset {
+			return storage.ErrStale
+		}
+		s.segments = append(s.segments, &segment{file: closed, Summary: closed.Summary(), end: summaries[i+1].BaseOffset})
+		s.result.BytesBefore += summaries[i].Bytes
+		s.result.RecordsBefore += summaries[i].Records
+	}
+	s.end = summaries[len(s.segments)].BaseOffset
+	s.result.BytesAfter, s.result.RecordsAfter = s.result.BytesBefore, s.result.RecordsBefore
+	s.start, s.stable = offsets.Start, min(offsets.LastStable, s.end)
+	if s.Compact && s.stable < s.end {
+		s.result.Hold = policy.State{LastStable: offsets.LastStable, HighWatermark: offsets.HighWatermark}.Unstable()
+	}
+	// A reader of committed records needs a batch to carry it to the stable offset.
+	s.pinned = append(s.log.Pinned(), offsets.LastStable-1)
+	slices.Sort(s.pinned)
+	s.before = s.log.Checkpoint()
+	return nil
+}
+
+// bound settles how far each kind of mark may reach.
+func (s *sweep) bound(ctx context.Context) error {
+	s.after = s.before
+	s.after.TrimmedOffset = max(s.before.TrimmedOffset, min(s.start, s.end))
+	s.after.CleanOffset = max(s.before.CleanOffset, min(s.start, s.end))
+	abortedBelow := s.before.AbortedOffset
+	if s.Compact {
+		reach, heldSinceMs, err := s.agedPrefix(ctx)
+		if err != nil {
+			return err
+		}
+		s.Compact = reach > s.after.CleanOffset
+		s.after.CleanOffset, s.after.DirtySinceMs = max(s.after.CleanOffset, reach), heldSinceMs
+		abortedBelow = reach
+		if reach < s.stable {
+			s.result.Hold, s.result.HeldUntilMs = policy.MinLag, s.Settings.AgedMs(heldSinceMs)
+		}
+		s.result.HeldRecords = int64(max(s.end-s.after.CleanOffset, 0))
+	} else if !s.Settings.Compact && s.Settings.ErasureDeadlineMs >= 0 {
+		abortedBelow = s.stable
+	}
+	s.after.AbortedOffset = max(s.before.AbortedOffset, abortedBelow)
+	// From the lesser offset, because aborted records must never overwrite.
+	s.aborted = newAbortedRanges(s.log, min(s.before.AbortedOffset, s.before.CleanOffset), abortedBelow)
+	s.purgeBelow = min(s.PurgeBelow, s.after.CleanOffset, s.stable)
+	return nil
+}
+
+// agedPrefix returns the offset below which every record is stable and as old as
+// the minimum lag. If the lag sets it, heldSinceMs is the time from which the
+// records in the way count their age.
+func (s *sweep) agedPrefix(ctx context.Context) (reach batch.Offset, heldSinceMs int64, err error) {
+	reach = s.stable
+	for _, seg := range s.segments {
+		if seg.BaseOffset >= max(reach, s.after.CleanOffset) {
+			break
+		}
+		if s.Settings.Aged(&seg.Summary, s.NowMs) {
+			continue
+		}
+		err := s.walk(ctx, seg, func(_ int64, header batch.Batch) bool {
+			if header.BaseOffset() >= max(reach, s.after.CleanOffset) {
+				return false
+			}
+			sinceMs := seg.AgeStartMs(header.MaxTimestampMs())
+			if seg.Untimed > 0 {
+				sinceMs = seg.LastArrivalMs
+			}
+			if header.Count() > 0 && !header.Control() && header.NextOffset() > s.start && s.Settings.AgedMs(sinceMs) > s.NowMs {
+				reach, heldSinceMs = min(reach, header.BaseOffset()), max(heldSinceMs, sinceMs)
+			}
+			return true
+		})
+		if err != nil {
+			return 0, 0, err
+		}
+	}
+	return reach, heldSinceMs, nil
+}
+
+// isPinned reports whether a batch with an offset in [from, to) must stay, if
+// only as a header.
+func (s *sweep) isPinned(from, to batch.Offset) bool {
+	i, _ := slices.BinarySearch(s.pinned, from)
+	return to > s.start && i < len(s.pinned) && s.pinned[i] < to
+}
+
+func (s *sweep) pace(ctx context.Context, bytes int) error {
+	if s.Pace != nil {
+		return s.Pace(ctx, bytes)
+	}
+	return ctx.Err()
+}
+
+func (s *sweep) advance(bytes int64) {
+	s.doneBytes += bytes
+	if s.Progress != nil {
+		s.Progress(min(s.doneBytes, s.totalBytes), s.totalBytes)
+	}
+}
