@@ -1,0 +1,190 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/test/harness"
+)
+
+func init() {
+	register(Row{Name: "compact", Order: 10, Title: "Compact, 8.5 records a key", Measure: compaction(batch.None, 8.5)})
+	register(Row{Name: "compact-lz4", Order: 11, Title: "The same in lz4", Measure: compaction(batch.LZ4, 8.5)})
+	register(Row{Name: "compact-zstd", Order: 12, Title: "The same in zstd", Measure: compaction(batch.Zstd, 8.5)})
+	register(Row{Name: "compact-unique", Order: 13, Title: "Compact, all keys different", Measure: compaction(batch.None, 1)})
+	register(Row{Name: "overwrite", Order: 14, Title: "Overwrite the newest 1% of a clean log", Measure: overwrite})
+	register(Row{
+		Name: "compact-large", Order: 15, Title: "Compact ten times as much, all keys different",
+		WinnowOnly: true, Extra: true, Measure: largeCompaction,
+	})
+}
+
+// A record dated one step later than the last closes the active segment.
+const (
+	rollStep = 2 * time.Hour
+	// closerKey is above every other key. Each record that closes a segment has its own.
+	closerKey = 1 << 28
+)
+
+// subject is a topic of one partition, and what has been written to it.
+type subject struct {
+	*Bench
+	node     *harness.Node
+	topic    string
+	datasets []dataset
+	next     dataset // where, and at what time, the next records go
+}
+
+func (b *Bench) startCleaner() *harness.Node {
+	if b.Kind == harness.Kafka {
+		return b.Start("log.cleaner.backoff.ms=20")
+	}
+	return b.Start()
+}
+
+// newSubject makes a topic that keeps everything until it is told to compact.
+func (b *Bench) newSubject(node *harness.Node, topic string, segmentBytes int) *subject {
+	node.CreateTopic(topic, 1, 1, "retention.ms=-1", "min.cleanable.dirty.ratio=0.0001", "file.delete.delay.ms=0",
+		fmt.Sprint("segment.bytes=", segmentBytes), fmt.Sprint("segment.ms=", (rollStep/2).Milliseconds()))
+	began := time.Now().Truncate(24 * time.Hour).Add(-time.Duration(b.Repeats+3) * rollStep)
+	return &subject{Bench: b, node: node, topic: topic, next: dataset{timestampMs: began.UnixMilli()}}
+}
+
+// compressed keeps the last compressed dataset, which takes longer to make than to load.
+var compressed struct {
+	codec   batch.Codec
+	count   int64
+	batches []batch.Batch
+}
+
+func (s *subject) write(count int64, codec batch.Codec, keyOf func(offset int64) int64) {
+	d := s.next
+	d.count, d.codec, d.keyOf = count, codec, keyOf
+	batches := d.batches()
+	if codec != batch.None {
+		if compressed.codec != codec || compressed.count != count {
+			compressed.codec, compressed.count, compressed.batches = codec, count, slices.Collect(batches)
+		}
+		batches = slices.Values(compressed.batches)
+	}
+	s.load(s.node, s.topic, batches)
+	s.datasets, s.next.first = append(s.datasets, d), d.first+count
+}
+
+// roll closes the active segment, with a record that stays out of the cleaning.
+func (s *subject) roll() {
+	s.next.timestampMs += rollStep.Milliseconds()
+	key := closerKey + int64(len(s.datasets))
+	s.write(1, batch.None, func(int64) int64 { return key })
+}
+
+func (s *subject) compact() { s.node.AlterTopic(s.topic, "cleanup.policy=compact") }
+
+// cost is what a cleaning took of a broker.
+type cost struct{ cpuSeconds, seconds, writtenMiB float64 }
+
+// clean times from trigger until the broker has compacted all closed segments.
+func (s *subject) clean(trigger func()) cost {
+	syscall.Sync()
+	sweeps := s.sweeps()
+	cpuSeconds, writtenMiB, began := s.CPUSeconds(s.node), s.WrittenMiB(s.node), time.Now()
+	trigger()
+	for !s.cleaned(sweeps) {
+		if s.Context().Err() != nil || time.Since(began) > 10*time.Minute {
+			s.Fatalf("%s was not compacted in %v", s.topic, time.Since(began))
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return cost{s.CPUSeconds(s.node) - cpuSeconds, time.Since(began).Seconds(), s.WrittenMiB(s.node) - writtenMiB}
+}
+
+// sweeps counts the cleanings that Winnow has logged for the topic.
+func (s *subject) sweeps() int {
+	return strings.Count(s.node.Log(), "topic="+s.topic+" partition=0 action=sweep")
+}
+
+// cleaned asks the brokers nothing, so that waiting costs them nothing.
+func (s *subject) cleaned(sweepsBefore int) bool {
+	if s.Kind == harness.Winnow {
+		return s.sweeps() > sweepsBefore
+	}
+	checkpoint, _ := os.ReadFile(filepath.Join(s.node.DataDir, "cleaner-offset-checkpoint")) // absent at first
+	return strings.Contains(string(checkpoint), fmt.Sprintf("\n%s 0 %d\n", s.topic, s.next.first-1))
+}
+
+func (s *subject) finish() {
+	s.verify(s.node, s.topic, s.datasets)
+	_, err := s.node.Admin().DeleteTopic(s.Context(), s.topic)
+	harness.Check(s, err)
+}
+
+func (b *Bench) reportCost(c cost) {
+	b.Report("broker CPU", c.cpuSeconds, "s")
+	b.Report("time", c.seconds, "s")
+	b.Report("written", c.writtenMiB, "MiB")
+}
+
+// loadAndCompact returns the broker's CPU time for loading, and the cleaning's cost.
+func (b *Bench) loadAndCompact(node *harness.Node, topic string, bytes int64, codec batch.Codec, recordsPerKey float64) (float64, cost) {
+	s, count := b.newSubject(node, topic, 64<<20), bytes/recordBytes
+	keyOf := func(offset int64) int64 { return offset }
+	if recordsPerKey > 1 {
+		keys := uint64(float64(count) / recordsPerKey)
+		keyOf = func(offset int64) int64 { return int64(mix(uint64(offset)) % keys) }
+	}
+	before := b.CPUSeconds(node)
+	s.write(count, codec, keyOf)
+	s.roll()
+	syscall.Sync()
+	loading := b.CPUSeconds(node) - before
+	cleaning := s.clean(s.compact)
+	s.finish()
+	return loading, cleaning
+}
+
+// warmUpBytes is enough for the JVM to have compiled its cleaner fully.
+const warmUpBytes = 128 << 20
+
+func compaction(codec batch.Codec, recordsPerKey float64) func(*Bench) {
+	return func(b *Bench) {
+		node := b.startCleaner()
+		b.loadAndCompact(node, "warm-up", min(warmUpBytes, b.Bytes), codec, recordsPerKey)
+		for run := range b.Repeats {
+			loading, cleaning := b.loadAndCompact(node, fmt.Sprint("run-", run), b.Bytes, codec, recordsPerKey)
+			b.reportCost(cleaning)
+			b.Report("broker CPU to load and compact", loading+cleaning.cpuSeconds, "s")
+		}
+	}
+}
+
+// largeCompaction has far more keys than fit the key memory. It runs once.
+func largeCompaction(b *Bench) {
+	node := b.startCleaner()
+	_, small := b.loadAndCompact(node, "small", b.Bytes, batch.None, 1)
+	_, large := b.loadAndCompact(node, "large", 10*b.Bytes, batch.None, 1)
+	b.reportCost(large)
+	b.Report("time, against a tenth of the data", large.seconds/small.seconds, "times")
+	b.Report("peak memory of the process", b.PeakMiB(node), "MiB")
+}
+
+// overwrite uses the first cleaning, of the whole log, as its warm-up.
+func overwrite(b *Bench) {
+	s := b.newSubject(b.startCleaner(), "table", 32<<20)
+	keys := b.Bytes / recordBytes * 48 / 85
+	s.write(keys, batch.None, func(offset int64) int64 { return offset })
+	s.roll()
+	s.clean(s.compact)
+	for range b.Repeats {
+		first := s.next.first
+		s.write(keys/100, batch.None, func(offset int64) int64 { return keys - 1 - (offset - first) })
+		time.Sleep(200 * time.Millisecond) // the cleaner's rest between two sweeps is not its cost
+		b.reportCost(s.clean(s.roll))
+	}
+	s.finish()
+}
