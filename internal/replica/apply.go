@@ -1,0 +1,284 @@
+package replica
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/storage"
+)
+
+// LeadershipFunc learns that this broker leads a partition, perhaps again under
+// a new epoch, or no longer does. It may use the partition, but must neither
+// block nor call Apply, OnLeadership or Close.
+type LeadershipFunc func(p *Partition, epoch batch.Epoch, leading bool)
+
+// OnLeadership calls fn for every change of leadership in a topic, in order,
+// and at once for the partitions that this broker leads already.
+func (m *Manager) OnLeadership(topic string, fn LeadershipFunc) {
+	m.applyMu.Lock()
+	defer m.applyMu.Unlock()
+	m.listeners[topic] = append(m.listeners[topic], fn)
+	for _, p := range m.Partitions() {
+		if epoch, leading := p.Leadership(); leading && p.topic.name == topic {
+			fn(p, epoch, true)
+		}
+	}
+}
+
+// Recover opens the logs on disk without taking any role, so that a broker does
+// its slow recovery before it joins the cluster and can be elected. Apply tries
+// a log that failed again.
+func (m *Manager) Recover(image *meta.Image) {
+	layers := m.opts.Settings()
+	inParallel(m.opts.Store.List(), func(folder storage.Folder) {
+		t := image.TopicByID(folder.TopicID)
+		if !m.hosts(t, folder.Partition) {
+			return
+		}
+		if _, err := m.openLog(folder.TopicPartition, t.ID, settingsOf(t, layers, m.opts.NodeID)); err != nil {
+			m.opts.Logger.Error("a log did not recover", "partition", folder.TopicPartition, "error", err)
+		}
+	})
+}
+
+// LogEnd returns the last leader epoch and the end offset of the local copy of
+// a partition, for choosing a leader among replicas that all stopped uncleanly.
+// It works from Recover on.
+func (m *Manager) LogEnd(tp meta.TopicPartition, id meta.TopicID) (batch.Epoch, batch.Offset) {
+	m.mu.RLock()
+	opened := m.logs[tp]
+	m.mu.RUnlock()
+	if opened.err != nil || opened.topic != id {
+		return noEpoch, 0
+	}
+	log := opened.log
+	offsets := log.Offsets()
+	if offsets.Start == offsets.End {
+		return log.LatestEpoch(), offsets.End
+	}
+	return log.EpochAt(offsets.End - 1), offsets.End
+}
+
+// Apply opens, deletes and reconfigures logs and takes roles as image says, and
+// returns when that is done. An image older than the last is ignored. What a
+// disk error prevents is tried again in the background.
+func (m *Manager) Apply(image *meta.Image) {
+	m.applyMu.Lock()
+	defer m.applyMu.Unlock()
+	if previous := m.image.Load(); previous == nil || image.Revision() > previous.Revision() {
+		m.apply(previous, image)
+	}
+}
+
+// reapply goes over the whole image again if part of it is not in force.
+func (m *Manager) reapply() {
+	m.applyMu.Lock()
+	defer m.applyMu.Unlock()
+	if m.unfinished {
+		m.unfinished = false
+		m.apply(nil, m.image.Load())
+	}
+}
+
+// assignment is the new state of one local partition.
+type assignment struct {
+	topic *topic
+	index int32
+	state *meta.Partition
+
+	// The rest is the outcome.
+	partition *Partition
+	before    role
+	err       error
+}
+
+// apply takes the step from previous to image. With no previous image it goes
+// over everything, the folders on disk included.
+func (m *Manager) apply(previous, image *meta.Image) {
+	if m.running.Err() != nil {
+		return
+	}
+	m.image.Store(image)
+	reconfigured := previous == nil || image.SettingsChanged(previous)
+	if reconfigured {
+		m.limits.Store(limitsFrom(m.opts.Settings()))
+	}
+	if previous == nil {
+		m.deleteStrays(image)
+	}
+	var changed []*meta.Topic
+	for before, after := range image.ChangedTopics(previous) {
+		m.deleteDeparted(before, after)
+		if after != nil {
+			changed = append(changed, after)
+		}
+	}
+	if reconfigured {
+		changed = image.Topics()
+	}
+	var assignments []*assignment
+	for _, t := range changed {
+		assignments = m.appendAssignments(assignments, t)
+	}
+	m.assign(assignments)
+}
+
+func (m *Manager) hosts(t *meta.Topic, partition int32) bool {
+	return t != nil && int(partition) < len(t.Partitions) && t.Partitions[partition].HasReplica(m.opts.NodeID)
+}
+
+// deleteStrays deletes what was deleted or moved while this broker was away.
+func (m *Manager) deleteStrays(image *meta.Image) {
+	for _, folder := range m.opts.Store.List() {
+		if !m.hosts(image.TopicByID(folder.TopicID), folder.Partition) {
+			m.delete(folder.TopicPartition)
+		}
+	}
+}
+
+func (m *Manager) deleteDeparted(before, after *meta.Topic) {
+	if before == nil {
+		return
+	}
+	for i := range int32(len(before.Partitions)) {
+		if m.hosts(before, i) && !m.hosts(after, i) {
+			m.delete(meta.TopicPartition{Topic: before.Name, Partition: i})
+		}
+	}
+	if after == nil {
+		delete(m.topics, before.ID)
+	}
+}
+
+func (m *Manager) delete(tp meta.TopicPartition) {
+	if p := m.lookup(tp); p != nil {
+		m.retire(p)
+	}
+	m.mu.Lock()
+	delete(m.logs, tp)
+	m.mu.Unlock()
+	if err := m.opts.Store.Delete(tp); err != nil {
+		m.opts.Logger.Error("cannot delete a partition's folder; will try again", "partition", tp, "error", err)
+		m.unfinished = true
+	}
+}
+
+// retire takes a partition out of service for good.
+func (m *Manager) retire(p *Partition) {
+	before := p.role()
+	m.mu.Lock()
+	delete(m.partitions, p.Name())
+	m.retired.add(p.traffic.snapshot())
+	m.mu.Unlock()
+	p.remove()
+	m.announce(p, before)
+}
+
+// appendAssignments adds the partitions of t whose state or settings are new.
+func (m *Manager) appendAssignments(assignments []*assignment, t *meta.Topic) []*assignment {
+	local := m.topics[t.ID]
+	if local == nil {
+		local = newTopic(t)
+		m.topics[t.ID] = local
+	}
+	settings := settingsOf(t, m.opts.Settings(), m.opts.NodeID)
+	old := local.settings.Swap(settings)
+	reconfigured := old == nil || old.Topic != settings.Topic
+	for i, state := range t.Partitions {
+		if !state.HasReplica(m.opts.NodeID) {
+			continue
+		}
+		p := m.lookup(meta.TopicPartition{Topic: t.Name, Partition: int32(i)})
+		if p == nil || reconfigured || !p.isAt(state) {
+			assignments = append(assignments, &assignment{topic: local, index: int32(i), state: state, partition: p})
+		}
+	}
+	return assignments
+}
+
+func (m *Manager) assign(assignments []*assignment) {
+	inParallel(assignments, func(a *assignment) {
+		if a.partition == nil {
+			a.partition, a.err = m.open(a)
+			return
+		}
+		a.before = a.partition.role()
+		a.err = a.partition.update(a.state)
+	})
+	for _, a := range assignments {
+		if a.partition != nil {
+			m.announce(a.partition, a.before)
+		}
+		if a.err == nil {
+			continue
+		}
+		m.unfinished = true
+		m.events.warnOffline.Do(func() {
+			m.opts.Logger.Error("a partition is offline; will try again", "topic", a.topic.name, "partition", a.index, "error", a.err)
+		})
+		if a.state.InSync(m.opts.NodeID) && len(a.state.ISR) > 1 {
+			m.work.Go(func() { m.standAside(a.topic, a.index) })
+		}
+	}
+}
+
+// open returns the partition, if its log opens, and whatever keeps it offline.
+func (m *Manager) open(a *assignment) (*Partition, error) {
+	tp := meta.TopicPartition{Topic: a.topic.name, Partition: a.index}
+	log, err := m.openLog(tp, a.topic.id, a.topic.settings.Load())
+	if err != nil {
+		return nil, err
+	}
+	p := newPartition(m, a.topic, a.index, log, a.state)
+	err = p.update(a.state)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.partitions[tp] = p
+	return p, err
+}
+
+// openedLog is the outcome of opening a partition's log.
+type openedLog struct {
+	topic meta.TopicID
+	log   *storage.Log
+	err   error
+}
+
+func (m *Manager) openLog(tp meta.TopicPartition, id meta.TopicID, settings *topicSettings) (*storage.Log, error) {
+	log, err := m.opts.Store.OpenLog(tp, id, settings.log)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.logs[tp] = openedLog{topic: id, log: log, err: err}
+	return log, err
+}
+
+// announce tells the topic's listeners if p's role differs from before.
+func (m *Manager) announce(p *Partition, before role) {
+	now := p.role()
+	if now == before || (!now.leading && !before.leading) {
+		return
+	}
+	for _, fn := range m.listeners[p.topic.name] {
+		fn(p, now.epoch, now.leading)
+	}
+}
+
+// inParallel does disk work for several partitions at once, and waits for it.
+func inParallel[T any](items []T, do func(T)) {
+	if len(items) == 1 {
+		do(items[0])
+		return
+	}
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(len(items), diskConcurrency) {
+		workers.Go(func() {
+			for i := next.Add(1); i <= int64(len(items)); i = next.Add(1) {
+				do(items[i-1])
+			}
+		})
+	}
+	workers.Wait()
+}
