@@ -1,7 +1,56 @@
 package server
 
-import "context"
+import (
+	"context"
 
-type partitions struct{}
+	"github.com/winnow/winnow/internal/cleaner"
+	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/peer"
+	"github.com/winnow/winnow/internal/replica"
+)
 
-func (s *Server) startPartitions(context.Context) error { return nil }
+type partitions struct {
+	peers    *peer.Pool
+	cleaner  *cleaner.Cleaner
+	replicas *replica.Manager
+}
+
+// startPartitions recovers the logs, joins the cluster and takes up the roles that it gives.
+func (s *Server) startPartitions(ctx context.Context) error {
+	s.peers = peer.NewPool(peer.Options{
+		NodeID: s.nodeID(), Address: s.peerAddress, Dial: s.security.Peer.Dial, Login: s.security.Peer.Login,
+	})
+	s.onStop(s.peers.Close)
+
+	s.cleaner = cleaner.New(cleaner.Options{Logger: s.opts.Logger, Clock: s.opts.Clock, Config: s.controller.Layers})
+	s.onStopDo(s.cleaner.Close)
+
+	s.replicas = replica.NewManager(replica.Options{
+		NodeID: s.nodeID(), Store: s.store, Controller: s.controller, Cleaner: s.cleaner, Peers: s.peers,
+		Settings: s.controller.Layers, Logger: s.opts.Logger, Clock: s.opts.Clock,
+	})
+	s.onStop(s.replicas.Close)
+
+	s.replicas.Recover(s.controller.Image())
+	if err := s.controller.Join(ctx, s.replicas.LogEnd); err != nil {
+		return err
+	}
+	s.replicas.Apply(s.controller.Image())
+	s.onStopDo(s.controller.Watcher().Subscribe(func(previous, next *meta.Image) {
+		s.replicas.Apply(next)
+		if previous != nil && next.SettingsChanged(previous) {
+			s.cleaner.Reconfigure()
+		}
+	}))
+	return nil
+}
+
+func (s *Server) peerAddress(node int32) (string, bool) {
+	broker := s.controller.Image().Broker(node)
+	if broker == nil {
+		return "", false
+	}
+	l, ok := broker.Listener(s.endpoints.InterBroker)
+	return config.Address{Host: l.Host, Port: int(l.Port)}.String(), ok
+}
