@@ -49,7 +49,7 @@ func (a acknowledgement) outcome() (done bool, err error) {
 		return true, p.errNotLeader()
 	case p.flush.failures != a.flushFailures && a.lead.durable < a.end:
 		return true, errcode.New(kerr.KafkaStorageError, "cannot fsync %s: %w", p.Name(), p.flush.err)
-	case uncommitted && !p.state.MayCommit(minInSync):
+	case uncommitted && p.tooFewInSync():
 		return true, errcode.New(kerr.NotEnoughReplicasAfterAppend,
 			"%s fell to %d replicas in sync before the write was committed, and min.insync.replicas is %d",
 			p.Name(), len(p.state.ISR), minInSync)

@@ -94,7 +94,7 @@ func (p *Partition) checkWritable(w Write) (*leadership, error) {
 		return nil, err
 	case w.Epoch != nil && *w.Epoch != lead.epoch:
 		return nil, p.errNotLeader()
-	case w.Acks == acksAll && !p.state.MayCommit(minInSync):
+	case w.Acks == acksAll && p.tooFewInSync():
 		return nil, errcode.New(kerr.NotEnoughReplicas, "%s has %d replicas in sync, and min.insync.replicas is %d",
 			p.Name(), len(p.state.ISR), minInSync)
 	}

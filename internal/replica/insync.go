@@ -79,6 +79,19 @@ func (p *Partition) admit(f *follower, at position, brokerEpoch int64) {
 	}
 }
 
+func (p *Partition) tooFewInSync() bool {
+	return len(p.state.ISR) < min(p.settings().MinInSyncReplicas, len(p.state.Replicas)-len(p.state.Adding))
+}
+
+// confirmAlone tells the controller that the one replica it left in sync is
+// alive and has fsynced. Until then those that left stay eligible, in case all
+// went down together, and so nothing is committed.
+func (p *Partition) confirmAlone() {
+	if len(p.state.ISR) == 1 && len(p.state.Eligible)+len(p.state.Unverified) > 0 && !p.tooFewInSync() && p.lead.proposal == nil {
+		p.propose(meta.PartitionChange{ISR: p.state.ISR})
+	}
+}
+
 // expel proposes an in-sync set without the given followers.
 func (p *Partition) expel(ids ...int32) {
 	if p.lead.proposal == nil {

@@ -98,6 +98,7 @@ func (p *Partition) review() {
 		p.notifyAll()
 	}
 	lead.highWatermark = o.HighWatermark
+	p.confirmAlone()
 	p.watchLag(o)
 	p.reviewPurge(o)
 	p.reviewStart(o.Start)

@@ -33,7 +33,7 @@ func (p *Partition) propose(change meta.PartitionChange) {
 				return
 			}
 		}
-		if !p.submit(lead, pending) || change.ISR == nil {
+		if !p.submit(lead, pending) || change.ISR == nil || len(change.ISR) == len(inSync) {
 			return
 		}
 		if len(change.ISR) < len(inSync) {

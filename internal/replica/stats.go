@@ -113,7 +113,7 @@ func (p *Partition) Stats() PartitionStats {
 	}
 	s.Leading = true
 	s.UnderReplicated = len(p.state.ISR) < len(p.state.Replicas)-len(p.state.Adding)
-	s.UnderMinInSync = !p.state.MayCommit(p.settings().MinInSyncReplicas)
+	s.UnderMinInSync = p.tooFewInSync()
 	for _, f := range p.lead.followers {
 		s.FollowerLag = max(s.FollowerLag, int64(s.End-max(f.end, s.Start)))
 	}
