@@ -51,6 +51,7 @@ Exit status: 0 done, 1 failed or "no", 2 wrong usage.`,
 			root.AddCommand(command)
 		}
 	}
+	section("Broker", newServeCommand())
 	section("Topics and records",
 		newTopicCommand(),
 		newConfigCommand(),

@@ -16,7 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/wire"
 )
 
 const (
@@ -57,6 +59,7 @@ type session struct {
 	kafka *kgo.Client
 	admin *kadm.Client
 
+	access  *auth.Client
 	options []kgo.Opt
 	// address is the bootstrap server that answered first, with versions.
 	address  string
@@ -70,8 +73,12 @@ func (o *online) connect(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{}
-	s.options = append(s.options,
+	access, err := auth.LoadClient(o.commandConfig)
+	if err != nil {
+		return nil, fmt.Errorf("--command-config: %w", err)
+	}
+	s := &session{access: access}
+	s.options = append(access.KafkaOptions(),
 		kgo.ClientID(softwareName), kgo.SoftwareNameAndVersion(softwareName, "1"), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(retryTimeout), kgo.MetadataMinAge(100*time.Millisecond), kgo.SeedBrokers(seeds...))
 	if s.kafka, err = kgo.NewClient(s.options...); err != nil {
@@ -154,6 +161,16 @@ func parseBootstrap(text string) ([]string, error) {
 }
 
 func (s *session) close() { s.kafka.Close() }
+
+// httpAddress returns what a Winnow broker adds to ApiVersions. Kafka adds nothing.
+func (s *session) httpAddress() (address string, isWinnow bool) {
+	s.versions.UnknownTags.Each(func(tag uint32, value []byte) {
+		if tag == wire.HTTPAddressTag {
+			address, isWinnow = string(value), true
+		}
+	})
+	return address, isWinnow
+}
 
 // newClient returns a further client of the cluster, which the caller closes.
 func (s *session) newClient(options ...kgo.Opt) (*kgo.Client, error) {
