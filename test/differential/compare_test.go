@@ -47,7 +47,7 @@ func TestWinnowAnswersAsKafkaDoes(t *testing.T) {
 	for name, play := range map[string]scenario{
 		"topics": playTopics, "configs": playTopicConfigs, "log": playLog, "idempotence": playIdempotence,
 		"offsets": playOffsets, "classic": playClassicGroup, "consumer": playConsumerGroup,
-		"transactions": playTransactions, "cleaning": playCleaning,
+		"transactions": playTransactions, "cleaning": playCleaning, "sessions": playFetchSessions, "operations": playOperations,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

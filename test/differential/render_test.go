@@ -18,7 +18,7 @@ var freeFields = []string{"Version", "UnknownTags", "ThrottleMillis", "ErrorMess
 
 // chosenFields hold identifiers that a broker makes up. Each is replaced with
 // the order in which it first appeared.
-var chosenFields = []string{"TopicID", "ProducerID", "OngoingTxnProducerID", "MemberID", "LeaderID"}
+var chosenFields = []string{"TopicID", "ProducerID", "MemberID", "LeaderID", "SessionID"}
 
 // A renderer spells messages as "path=value" lines, leaving out zero values.
 type renderer struct {
@@ -85,7 +85,9 @@ func (r renderer) scalar(field string, v reflect.Value) string {
 		return kerr.TypedErrorForCode(int16(v.Int())).Message
 	case v.Kind() == reflect.Int64 && strings.Contains(field, "Time"):
 		return r.time(v.Int())
-	case slices.Contains(chosenFields, field) && v.Kind() != reflect.Int32 && text != "-1" && text != "":
+	case field == "LeaderID" && v.Kind() == reflect.Int32: // a broker here, a member elsewhere
+		return text
+	case slices.Contains(chosenFields, field) && text != "-1" && text != "":
 		return r.alias(text)
 	case v.Kind() == reflect.String || v.Type() == reflect.TypeFor[[]byte]():
 		return fmt.Sprintf("%q", v.Interface())

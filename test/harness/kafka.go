@@ -65,13 +65,29 @@ func Tool(t T, name string, args ...string) *Command {
 // Java prepares a main class, or a source file, on Kafka's class path.
 func Java(t T, mainClass string, args ...string) *Command {
 	t.Helper()
-	return NewCommand(t, javaArgs(KafkaClassPath(t), quickStartFlags, mainClass, args...)...)
+	return NewCommand(t, javaArgs(KafkaClassPath(t), clientFlags(t), mainClass, args...)...)
 }
 
 // JavaWith is Java with a folder of further classes.
 func JavaWith(t T, classes, mainClass string, args ...string) *Command {
 	t.Helper()
-	return NewCommand(t, javaArgs(KafkaClassPath(t)+":"+classes, quickStartFlags, mainClass, args...)...)
+	return NewCommand(t, javaArgs(KafkaClassPath(t)+":"+classes, clientFlags(t), mainClass, args...)...)
+}
+
+// clientFlags halve a tool's start with an archive of the classes that one run
+// has loaded. A JVM ignores an archive that does not suit it.
+func clientFlags(t T) []string {
+	t.Helper()
+	classPath := KafkaClassPath(t)
+	flags := slices.Concat(quickStartFlags, []string{"-Xlog:disable"})
+	dir := Cached(t, "classes", []byte(classPath), func(dir string) {
+		// Failing to reach a broker loads nearly as much as reaching one.
+		config := filepath.Join(dir, "impatient.properties")
+		WriteProperties(t, config, map[string]string{"request.timeout.ms": "300", "default.api.timeout.ms": "300"})
+		record := append(slices.Clone(flags), "-XX:ArchiveClassesAtExit="+filepath.Join(dir, "classes.jsa"))
+		NewCommand(t, javaArgs(classPath, record, toolClasses["kafka-topics"], "--list", "--bootstrap-server", FreeAddr(t), "--command-config", config)...).Run()
+	})
+	return append(flags, "-XX:SharedArchiveFile="+filepath.Join(dir, "classes.jsa"))
 }
 
 func javaArgs(classPath string, flags []string, mainClass string, args ...string) []string {

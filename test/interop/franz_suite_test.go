@@ -20,7 +20,7 @@ func TestFranzGoOwnGroupAndTransactionSuitesPass(t *testing.T) {
 func runFranzSuites(t *testing.T, env ...string) {
 	node := harness.Subject().Start(t, "group.consumer.min.heartbeat.interval.ms=100", "group.consumer.heartbeat.interval.ms=200")
 	suites := harness.NewCommand(t, "go", "test", "-count=1", "-vet=off", "-v", "-run", "^(TestGroupETL|TestTxnEtl)$", "github.com/twmb/franz-go/pkg/kgo")
-	suites.Env = append(env, "KGO_SEEDS="+node.Addr, "KGO_TEST_RF=1", "KGO_LOG_LEVEL=none")
+	suites.Env = append([]string{"KGO_SEEDS=" + node.Addr, "KGO_TEST_RF=1", "KGO_LOG_LEVEL=none"}, env...)
 	suites.Timeout = harness.InstallTimeout
 	output := suites.Output()
 	requireMentions(t, output, "--- PASS: TestGroupETL ", "--- PASS: TestTxnEtl ", "--- PASS: TestTxnEtl/sticky/848/static")

@@ -20,9 +20,9 @@ func TestConfigsToolShortensRetentionWithoutARestart(t *testing.T) {
 	t.Parallel()
 	node := harness.Subject().Start(t, promptCleanup...)
 	node.Tool("kafka-topics", "--create", "--topic", "clicks", "--config", "segment.ms=3600000").Output()
-	for _, days := range []time.Duration{5, 1} {
+	for _, days := range []int{5, 1} {
 		click := harness.Record("age", fmt.Sprintf("%d days", days))
-		click.Timestamp = time.Now().Add(-days * 24 * time.Hour)
+		click.Timestamp = time.Now().AddDate(0, 0, -days)
 		node.Produce("clicks", click)
 	}
 	requireMentions(t, node.Tool("kafka-get-offsets", "--topic", "clicks", "--time", "earliest").Output(), "clicks:0:0")
@@ -197,4 +197,25 @@ func TestDumpLogToolReadsCleanedSegmentsAndTheirIndexes(t *testing.T) {
 	if indexes.ExitCode != 0 || indexes.Stderr != "" {
 		t.Fatalf("the indexes do not match the log:\n%s%s", indexes.Stdout, indexes.Stderr)
 	}
+}
+
+func TestInspectionToolsDescribeTheBrokerAndItsTransactions(t *testing.T) {
+	t.Parallel()
+	node := harness.Subject().Start(t)
+	node.CreateTopic("ledger", 1, 1)
+	producer := node.Client(kgo.TransactionalID("payments"), kgo.DefaultProduceTopic("ledger"), kgo.TransactionTimeout(10*time.Minute))
+	harness.Check(t, producer.BeginTransaction())
+	harness.Check(t, producer.ProduceSync(t.Context(), harness.Record("k", "v")).FirstErr())
+
+	requireMentions(t, node.Tool("kafka-broker-api-versions").Output(), node.Addr, "Fetch(1): 4 to 18")
+	requireMentions(t, harness.Tool(t, "kafka-cluster", "cluster-id", "--bootstrap-server", node.Addr).Output(), "Cluster ID: ")
+	requireMentions(t, node.Tool("kafka-features", "describe").Output(), "transaction.version", "group.version")
+
+	transactions := func(args ...string) string { return node.Tool("kafka-transactions", args...).Output() }
+	requireMentions(t, transactions("list"), "payments", "Ongoing")
+	requireMentions(t, transactions("describe", "--transactional-id", "payments"), "ledger-0")
+	harness.Check(t, difference([]string{"0"}, column(transactions("describe-producers", "--topic", "ledger", "--partition", "0"), "CurrentTransactionStartOffset")))
+	transactions("forceTerminateTransaction", "--transactionalId", "payments")
+	harness.Eventually(t, func() error { return difference(2, len(node.ReadWithMarkers("ledger", 0))) })
+	awaitRecords(t, node.Endpoint, "ledger")
 }
