@@ -4,6 +4,7 @@ package interop
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -142,6 +143,28 @@ func TestClientsConsumeInAGroupAndResumeFromItsOffsets(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Streams and franz-go's own suites cover those two libraries; kcat and kafka-go cannot abort.
+func TestClientsCommitAndAbortTransactions(t *testing.T) {
+	t.Parallel()
+	node := harness.Subject().Start(t)
+	for _, c := range clients {
+		if !slices.Contains([]string{"confluent-kafka", "kafka-python", "kafkajs", "sarama"}, c.name) {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			brokers := node.With(t)
+			brokers.CreateTopic(c.name, 1, 1)
+			c.driver(t, "transact", brokers.Bootstrap(), c.name).Output()
+			awaitRecords(t, brokers, c.name, "0:txn=1", "4:txn=3")
+			harness.Eventually(t, func() error {
+				committed, err := brokers.Admin().FetchOffsets(t.Context(), c.name)
+				return errors.Join(err, difference(3, committed[c.name][0].At))
+			})
+		})
+	}
 }
 
 func (c client) requireReadsFromEveryOffset(t *testing.T, brokers *harness.Endpoint, topic string, fetchBytes int, survivors []*kgo.Record) {

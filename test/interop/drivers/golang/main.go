@@ -35,6 +35,8 @@ func main() {
 		}
 	case "group":
 		check(d.group(args[0], args[1], number(args[2])))
+	case "transact":
+		check(d.(interface{ transact() error }).transact())
 	}
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -77,6 +78,24 @@ func (d saramaDriver) group(name, _ string, count int) error {
 		err = group.Consume(ctx, []string{d.topic}, member)
 	}
 	return errors.Join(err, group.Close())
+}
+
+func (d saramaDriver) transact() error {
+	config := saramaConfig()
+	config.Producer.Idempotent, config.Producer.RequiredAcks, config.Net.MaxOpenRequests = true, sarama.WaitForAll, 1
+	config.Producer.Return.Successes, config.Producer.Transaction.ID = true, d.topic
+	producer, err := sarama.NewSyncProducer([]string{d.bootstrap}, config)
+	if err != nil {
+		return err
+	}
+	for i, end := range []func() error{producer.CommitTxn, producer.AbortTxn, producer.CommitTxn} {
+		check(producer.BeginTxn())
+		message := &sarama.ProducerMessage{Topic: d.topic, Key: sarama.StringEncoder("txn"), Value: sarama.StringEncoder(strconv.Itoa(i + 1))}
+		check(producer.SendMessages([]*sarama.ProducerMessage{message}))
+		check(producer.AddOffsetsToTxn(map[string][]*sarama.PartitionOffsetMetadata{d.topic: {{Offset: int64(i + 1), LeaderEpoch: -1}}}, d.topic))
+		check(end())
+	}
+	return producer.Close()
 }
 
 type saramaMember struct {

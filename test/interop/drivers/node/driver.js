@@ -70,6 +70,22 @@ async function group([groupId, _protocol, count]) {
   await consume({ groupId }, () => --left === 0);
 }
 
+async function transact() {
+  const producer = kafka.producer({ transactionalId: topic, createPartitioner: Partitioners.DefaultPartitioner });
+  await producer.connect();
+  for (const n of ["1", "2", "3"]) {
+    const transaction = await producer.transaction();
+    await transaction.send({ topic, messages: [{ key: "txn", value: n, partition: 0 }] });
+    await transaction.sendOffsets({
+      consumerGroupId: topic,
+      topics: [{ topic, partitions: [{ partition: 0, offset: n }] }],
+    });
+    await (n === "2" ? transaction.abort() : transaction.commit());
+  }
+  await producer.disconnect();
+}
+
 if (action === "produce") produce(args[0]);
 else if (action === "read") read(args);
+else if (action === "transact") transact();
 else group(args);

@@ -75,4 +75,22 @@ def group(bootstrap: str, topic: str, name: str, protocol: str, count: int) -> N
     consumer.close()
 
 
-main(produce, read, group)
+def transact(bootstrap: str, topic: str) -> None:
+    consumer = Consumer({"bootstrap.servers": bootstrap, "group.id": topic})
+    producer = Producer({"bootstrap.servers": bootstrap, "transactional.id": topic})
+    producer.init_transactions()
+    for n in (1, 2, 3):
+        producer.begin_transaction()
+        producer.produce(topic, str(n), "txn", partition=0)
+        producer.flush()
+        producer.send_offsets_to_transaction(
+            [TopicPartition(topic, 0, n)], consumer.consumer_group_metadata()
+        )
+        if n == 2:
+            producer.abort_transaction()
+        else:
+            producer.commit_transaction()
+    consumer.close()
+
+
+main(produce, read, group, transact)

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
 from protocol import input_records, main, show
 
@@ -44,4 +44,18 @@ def group(bootstrap: str, topic: str, name: str, _protocol: str, count: int) -> 
     consumer.close()
 
 
-main(produce, read, group)
+def transact(bootstrap: str, topic: str) -> None:
+    producer = KafkaProducer(bootstrap_servers=bootstrap, transactional_id=topic)
+    producer.init_transactions()
+    for n in (1, 2, 3):
+        producer.begin_transaction()
+        producer.send(topic, str(n).encode(), b"txn", partition=0).get()
+        producer.send_offsets_to_transaction({TopicPartition(topic, 0): OffsetAndMetadata(n, "", -1)}, topic)
+        if n == 2:
+            producer.abort_transaction()
+        else:
+            producer.commit_transaction()
+    producer.close()
+
+
+main(produce, read, group, transact)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 Produce = Callable[[str, str, str], None]
 Read = Callable[[str, str, int, int, list[int]], None]
 Group = Callable[[str, str, str, str, int], None]
+Transact = Callable[[str, str], None]
 
 
 def input_records() -> Iterator[tuple[bytes, bytes | None]]:
@@ -19,7 +20,7 @@ def show(offset: int | None, key: bytes | None, value: bytes | None) -> None:
     print(f"{offset}:{text.decode()}", flush=True)
 
 
-def main(produce: Produce, read: Read, group: Group) -> None:
+def main(produce: Produce, read: Read, group: Group, transact: Transact) -> None:
     match sys.argv[1:]:
         case ["produce", bootstrap, topic, codec]:
             produce(bootstrap, topic, codec)
@@ -27,5 +28,7 @@ def main(produce: Produce, read: Read, group: Group) -> None:
             read(bootstrap, topic, int(fetch_bytes), int(end), [int(start) for start in starts])
         case ["group", bootstrap, topic, name, protocol, count]:
             group(bootstrap, topic, name, protocol, int(count))
+        case ["transact", bootstrap, topic]:
+            transact(bootstrap, topic)
         case _:
             sys.exit("unknown command")
