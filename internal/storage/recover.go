@@ -145,7 +145,7 @@ func (l *Log) removeStrays(files listing, segments []*Segment) error {
 // isStray judges a file, given the segment of that base if there is one.
 func isStray(f numberedFile, s *Segment, end batch.Offset) bool {
 	switch f.ext {
-	case cleanedExt, keyIndexExt + vfs.TempSuffix:
+	case cleanedExt:
 		return true
 	case snapshotExt:
 		return s == nil && f.base != end

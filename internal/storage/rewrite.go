@@ -261,6 +261,7 @@ func (w *Rewrite) swap(at int) error {
 	l.mu.Lock()
 	first.saved, out.startSnapshot = false, first.startSnapshot
 	l.mu.Unlock()
+	first.retireKeys()
 	prepare := chores{
 		func() error { return w.withOutput(func(vfs.File) error { return nil }) },
 		func() error { return l.writeProvisional(&out.summary) },

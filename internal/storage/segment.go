@@ -36,6 +36,7 @@ type Segment struct {
 	overhang bool   // a failed write may have left bytes after the end
 	unproven []span // not checked since the log was opened
 	recent   recentBatches
+	keys     *keyIndex // nil until a key is looked up
 	// startSnapshot is the producer state at base, until it is written.
 	startSnapshot []byte
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/vfs"
@@ -33,14 +35,15 @@ type Options struct {
 
 // Store is a node's data folders. It is safe for concurrent use.
 type Store struct {
-	fs         vfs.FS
-	clock      *clock.Clock
-	logger     *slog.Logger
-	dirs       []*dataDir
-	files      *fileCache
-	indexes    indexCache
-	background *background
-	scrubber   scrubber
+	fs          vfs.FS
+	clock       *clock.Clock
+	logger      *slog.Logger
+	dirs        []*dataDir
+	files       *fileCache
+	indexes     indexCache
+	background  *background
+	scrubber    scrubber
+	keyBuilders *semaphore.Weighted
 
 	syncs, syncFailures, recoveredBytes atomic.Int64
 
@@ -60,8 +63,8 @@ func Open(opts Options) (*Store, error) {
 	s := &Store{
 		fs: cmp.Or(opts.FS, vfs.OS), clock: cmp.Or(opts.Clock, new(clock.Clock)),
 		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		background: newBackground(),
-		folders:    map[meta.TopicPartition]*folder{}, counts: map[*dataDir]int{},
+		background: newBackground(), keyBuilders: semaphore.NewWeighted(keyBuilders),
+		folders: map[meta.TopicPartition]*folder{}, counts: map[*dataDir]int{},
 	}
 	s.files = &fileCache{fs: s.fs, logger: s.logger, limit: cmp.Or(opts.MaxOpenFiles, defaultMaxOpenFiles)}
 	if err := s.openDirs(opts); err != nil {

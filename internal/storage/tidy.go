@@ -124,6 +124,7 @@ func (l *Log) Settle() error {
 func (l *Log) retire(segments []*Segment) (afterUnlink func() error) {
 	var held []*handle
 	for _, s := range segments {
+		s.retireKeys()
 		if s.file != nil && s.file.retire() {
 			held = append(held, s.file)
 		}
