@@ -13,7 +13,8 @@ type caller struct {
 	// Listener names the endpoints that this client can reach on other brokers.
 	Listener string
 
-	authorizer *auth.Authorizer
+	requestBytes int
+	authorizer   *auth.Authorizer
 }
 
 // allowed is for filtering listings; it logs nothing.

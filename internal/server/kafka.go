@@ -1,7 +1,39 @@
 package server
 
-import "context"
+import (
+	"context"
 
-type kafka struct{}
+	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/kafkaapi"
+	"github.com/winnow/winnow/internal/wire"
+)
 
-func (s *Server) serveKafka(context.Context) error { return nil }
+type kafka struct {
+	wire *wire.Server
+}
+
+// serveKafka starts answering on the sockets that bindListeners opened.
+func (s *Server) serveKafka(context.Context) error {
+	api := kafkaapi.New(kafkaapi.Options{
+		Controller: s.controller,
+		Replicas:   s.replicas,
+		Store:      s.store,
+		Peers:      s.peers,
+		Security:   s.security,
+		Logger:     s.opts.Logger,
+		HTTPURL:    s.HTTPURL(),
+	}, (&kafkaapi.Leadership{Controller: s.controller}).Routes())
+
+	listeners := make([]wire.Listener, len(s.sockets))
+	for i, l := range s.endpoints.Brokers {
+		listeners[i] = wire.Listener{
+			Listener:   s.sockets[i],
+			Name:       l.Name,
+			Access:     s.security.Access(l.Name),
+			ForBrokers: len(listeners) > 1 && l.Name == s.endpoints.InterBroker && config.InterBrokerListenerName.SetIn(s.static),
+		}
+	}
+	s.wire = wire.Serve(wire.Options{Handler: api, Logger: s.opts.Logger, Settings: s.static}, listeners...)
+	s.onStop(s.wire.Close)
+	return nil
+}

@@ -1,0 +1,19 @@
+package kafkaapi
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/errcode"
+)
+
+// envelope carries the calls that brokers make to each other.
+func (a *API) envelope(ctx context.Context, c *caller, req *kmsg.EnvelopeRequest, resp *kmsg.EnvelopeResponse) {
+	if err := c.check(auth.ClusterAction, auth.Cluster()); err != nil {
+		resp.ErrorCode = errcode.Of(err)
+		return
+	}
+	*resp = *a.Peers.Serve(ctx, req)
+}

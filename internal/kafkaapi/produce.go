@@ -1,0 +1,219 @@
+package kafkaapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/replica"
+	"github.com/winnow/winnow/internal/wire"
+)
+
+// addsPartitionsVersion is the first Produce version whose transactions add
+// their partitions by writing to them.
+const addsPartitionsVersion = 12
+
+// producing is one Produce request from its appends until they are acknowledged.
+type producing struct {
+	api      *API
+	caller   *caller
+	resp     *kmsg.ProduceResponse
+	writes   []partitionWrite
+	deadline time.Time
+}
+
+type partitionWrite struct {
+	partition meta.TopicPartition
+	records   []byte // lies in the request's buffer; nil once appended
+	result    *kmsg.ProduceResponseTopicPartition
+	appended  replica.Appended
+	err       error
+}
+
+// produce appends at once and leaves the waiting to the reply, so that the
+// connection's next requests share the same fsync or round of replication.
+func (a *API) produce(ctx context.Context, c *caller, req *kmsg.ProduceRequest) (wire.Reply, error) {
+	p := &producing{
+		api:      a,
+		caller:   c,
+		resp:     req.ResponseKind().(*kmsg.ProduceResponse),
+		deadline: time.Now().Add(timeoutOf(req.TimeoutMillis)),
+	}
+	p.plan(req)
+	if req.TransactionID != nil && len(p.writes) > 1 {
+		// Each partition may have to ask the transaction's coordinator first.
+		forEachConcurrently(len(p.writes), func(i int) { p.append(ctx, req, &p.writes[i]) })
+	} else {
+		for i := range p.writes {
+			p.append(ctx, req, &p.writes[i])
+		}
+	}
+
+	throttle := a.Security.Quotas.Charge(auth.ProducerByteRate, c.Principal, c.ClientID, c.requestBytes)
+	p.resp.ThrottleMillis = int32(throttle.Milliseconds())
+	if req.Acks != 0 {
+		return wire.Reply{Response: p.resp, Pending: p, Throttle: throttle}, nil
+	}
+	// With no response, closing the connection is the only way to report an error.
+	for i := range p.writes {
+		if err := p.writes[i].err; err != nil {
+			return wire.Reply{}, err
+		}
+	}
+	return wire.Reply{Throttle: throttle}, nil
+}
+
+// plan lays out the response and refuses what need not reach a partition.
+func (p *producing) plan(req *kmsg.ProduceRequest) {
+	image := p.api.Controller.Image()
+	transactionErr := p.checkTransaction(req)
+	p.resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	for i := range req.Topics {
+		topic, result := &req.Topics[i], &p.resp.Topics[i]
+		name, err := p.checkTopic(image, req, topic)
+		result.Topic, result.TopicID = topic.Topic, topic.TopicID
+		result.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
+		for j, partition := range topic.Partitions {
+			result.Partitions[j].Default()
+			result.Partitions[j].Partition = partition.Partition
+			p.writes = append(p.writes, partitionWrite{
+				partition: meta.TopicPartition{Topic: name, Partition: partition.Partition},
+				records:   partition.Records,
+				result:    &result.Partitions[j],
+				err:       cmp.Or(transactionErr, err),
+			})
+		}
+	}
+}
+
+func (p *producing) checkTransaction(req *kmsg.ProduceRequest) error {
+	transactional := slices.ContainsFunc(req.Topics, func(topic kmsg.ProduceRequestTopic) bool {
+		return slices.ContainsFunc(topic.Partitions, func(partition kmsg.ProduceRequestTopicPartition) bool {
+			return len(partition.Records) >= batch.HeaderSize && batch.Batch(partition.Records).Transactional()
+		})
+	})
+	switch {
+	case !transactional:
+		return nil
+	case req.TransactionID == nil:
+		return errcode.New(kerr.TransactionalIDAuthorizationFailed, "transactional records need a transactional id")
+	}
+	return p.caller.check(auth.Write, auth.TransactionalID(*req.TransactionID))
+}
+
+func (p *producing) checkTopic(image *meta.Image, req *kmsg.ProduceRequest, topic *kmsg.ProduceRequestTopic) (name string, err error) {
+	name = topic.Topic
+	if req.Version >= 13 {
+		known := image.TopicByID(topic.TopicID)
+		if known == nil {
+			return "", errcode.New(kerr.UnknownTopicID, "no topic has the id %s", meta.TopicID(topic.TopicID))
+		}
+		name = known.Name
+	}
+	if err := p.caller.check(auth.Write, auth.Topic(name)); err != nil {
+		return name, err
+	}
+	switch {
+	case image.Topic(name) == nil:
+		err = errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %.249q", name)
+	case req.Acks < -1 || req.Acks > 1:
+		err = errcode.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d", req.Acks)
+	case meta.IsInternal(name):
+		err = errcode.New(kerr.InvalidTopicException, "only brokers may write to %s", name)
+	}
+	return name, err
+}
+
+func (p *producing) append(ctx context.Context, req *kmsg.ProduceRequest, w *partitionWrite) {
+	write := replica.Write{Batch: w.records, Origin: replica.FromClient, Acks: req.Acks, Version: req.Version}
+	w.records = nil
+	if w.err != nil {
+		return
+	}
+	if verify := p.api.VerifyTransaction; verify != nil && req.TransactionID != nil {
+		write.Verify = func(ctx context.Context, producerID int64, producerEpoch int16) error {
+			ctx, cancel := context.WithDeadline(ctx, p.deadline)
+			defer cancel()
+			return verify(ctx, *req.TransactionID, producerID, producerEpoch, w.partition, req.Version >= addsPartitionsVersion)
+		}
+	}
+	var leader *replica.Partition
+	if leader, w.err = p.api.Replicas.Leader(w.partition); w.err == nil {
+		w.appended, w.err = leader.Append(ctx, write)
+	}
+}
+
+// Ready implements wire.Pending.
+func (p *producing) Ready() bool {
+	for i := range p.writes {
+		if w := &p.writes[i]; w.err == nil && !w.appended.Done() {
+			return false
+		}
+	}
+	return true
+}
+
+// Wait implements wire.Pending.
+func (p *producing) Wait(ctx context.Context) {
+	if !p.Ready() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, p.deadline)
+		defer cancel()
+	}
+	for i := range p.writes {
+		w := &p.writes[i]
+		if w.err == nil {
+			w.err = w.appended.Wait(ctx)
+		}
+		if w.err != nil {
+			p.reportError(w)
+			continue
+		}
+		w.result.BaseOffset = int64(w.appended.Base)
+		w.result.LogAppendTime = w.appended.LogAppendTimeMs
+		w.result.LogStartOffset = int64(w.appended.LogStart)
+	}
+}
+
+func (p *producing) reportError(w *partitionWrite) {
+	w.result.BaseOffset = -1
+	w.result.ErrorCode, w.result.ErrorMessage = errcode.Of(w.err), errcode.Message(w.err)
+	if faults, ok := errors.AsType[*batch.RecordErrors](w.err); ok {
+		for _, fault := range faults.Records {
+			w.result.ErrorRecords = append(w.result.ErrorRecords,
+				kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: fault.Index, ErrorMessage: &fault.Message})
+		}
+	}
+	switch {
+	case w.result.ErrorCode == kerr.KafkaStorageError.Code && p.resp.Version < 4:
+		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // such clients would not retry the newer code
+	case w.result.ErrorCode == kerr.NotLeaderForPartition.Code && p.resp.Version >= 10:
+		p.pointToLeader(w)
+	}
+}
+
+// pointToLeader saves the client a metadata request after a failover.
+func (p *producing) pointToLeader(w *partitionWrite) {
+	image := p.api.Controller.Image()
+	partition := image.Partition(w.partition)
+	if partition == nil || partition.Leader == p.api.Controller.NodeID() {
+		return
+	}
+	leader, ok := p.caller.endpointOf(image.Broker(partition.Leader))
+	if !ok {
+		return
+	}
+	w.result.CurrentLeader.LeaderID, w.result.CurrentLeader.LeaderEpoch = partition.Leader, int32(partition.LeaderEpoch)
+	if !slices.ContainsFunc(p.resp.Brokers, func(b kmsg.ProduceResponseBroker) bool { return b.NodeID == leader.NodeID }) {
+		p.resp.Brokers = append(p.resp.Brokers, kmsg.ProduceResponseBroker(leader))
+	}
+}
