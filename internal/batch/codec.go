@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -56,19 +57,22 @@ var (
 		check(w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)))
 		return w
 	}}
-	zstdReaders = sync.Pool{New: func() any {
-		r, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true),
-			zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxMemory(maxStoredBytes))
-		check(err)
-		return r
-	}}
-	zstdWriters = sync.Pool{New: func() any {
-		w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
-			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20))
-		check(err)
-		return w
-	}}
 )
+
+// Zstd's coders serve concurrent calls from channels of their own. They are made
+// at start-up, since a channel made inside a synctest bubble is unusable outside it.
+var zstdReader, zstdWriter = newZstd()
+
+func newZstd() (*zstd.Decoder, *zstd.Encoder) {
+	r, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(runtime.GOMAXPROCS(0)+1), zstd.WithDecodeAllCapLimit(true),
+		zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxMemory(maxStoredBytes))
+	check(err)
+	w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 4)), zstd.WithEncoderCRC(false),
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), zstd.WithZeroFrames(false))
+	check(err)
+	w.EncodeAll(nil, nil)
+	return r, w
+}
 
 // check is for calls that only a wrong constant can fail: options, and writes to memory.
 func check(err error) {
@@ -125,12 +129,10 @@ func readAll(buf []byte, r io.Reader, limit int) ([]byte, error) {
 // decompressZstd tries ever larger buffers, because a frame need not state its
 // size, and decoding as a stream would allocate whatever window it asks for.
 func decompressZstd(buf, src []byte, limit int) ([]byte, error) {
-	r := zstdReaders.Get().(*zstd.Decoder)
-	defer zstdReaders.Put(r)
 	for size := max(cap(buf), 8*len(src), leastBuffer); ; size *= 4 {
 		size = min(size, limit)
 		buf = slices.Grow(buf[:0], size)
-		out, err := r.DecodeAll(src, buf[:0:size])
+		out, err := zstdReader.DecodeAll(src, buf[:0:size])
 		// A block that crosses the end of the buffer has no error of its own.
 		if err == nil || !errors.Is(err, zstd.ErrDecoderSizeExceeded) && len(out)+zstdBlockBytes <= size {
 			return out, err
@@ -153,9 +155,7 @@ func (c Codec) compress(dst, src []byte) []byte {
 	case LZ4:
 		return compressStream(&lz4Writers, dst, src)
 	case Zstd:
-		w := zstdWriters.Get().(*zstd.Encoder)
-		defer zstdWriters.Put(w)
-		return w.EncodeAll(src, dst)
+		return zstdWriter.EncodeAll(src, dst)
 	}
 	return append(dst, src...)
 }
