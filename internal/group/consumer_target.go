@@ -1,0 +1,179 @@
+package group
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"hash/fnv"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/journal"
+)
+
+// patternLifetime is how long a change of rights can go unnoticed by a regular expression.
+const patternLifetime = time.Minute
+
+// pattern is the topics that a regular expression matched.
+type pattern struct {
+	topics        []string // sorted
+	topicsVersion uint64
+	matchedAt     time.Time
+}
+
+func compilePattern(regex string) (*regexp.Regexp, error) {
+	// Compiled alone first, or ")(" would pass.
+	if _, err := regexp.Compile(regex); err != nil {
+		return nil, errcode.New(kerr.InvalidRegularExpression, "the subscription is not a regular expression in RE2 syntax: %w", err)
+	}
+	whole, err := regexp.Compile(`^(?:` + regex + `)$`)
+	if err != nil {
+		return nil, errcode.New(kerr.InvalidRegularExpression, "the subscription cannot match whole names: %w", err)
+	}
+	return whole, nil
+}
+
+// setProfile stores what a member says about itself, and reports whether that
+// bears on the assignment.
+func (g *consumerGroup) setProfile(s *journal.Step, member *consumerMember, p profile) (resubscribed bool) {
+	old := member.profile
+	member.profile = p
+	if encoded := p.encode(); !bytes.Equal(encoded, old.encode()) {
+		s.Put(memberKey(recordMemberProfile, g.id, member.id), encoded)
+	}
+	if p.regex != old.regex {
+		g.dropUnusedPatterns(s)
+	}
+	return !slices.Equal(p.topics, old.topics) || p.regex != old.regex || p.assignor != old.assignor
+}
+
+// match brings the topics of a regular expression up to date, with the rights
+// of the client that uses it, and reports whether they changed.
+func (g *consumerGroup) match(s *journal.Step, regex string, client Client) bool {
+	old := g.patterns[regex]
+	if regex == "" || old != nil && old.topicsVersion == g.m.topicsVersion && s.Now.Sub(old.matchedAt) < patternLifetime {
+		return false
+	}
+	compiled, err := compilePattern(regex)
+	if err != nil {
+		return false // stored by a broker with another dialect; its matches stand
+	}
+	fresh := &pattern{topicsVersion: g.m.topicsVersion, matchedAt: s.Now}
+	for name := range g.m.topics.names() {
+		if compiled.MatchString(name) && client.MayDescribe(name) {
+			fresh.topics = append(fresh.topics, name)
+		}
+	}
+	slices.Sort(fresh.topics)
+	g.patterns[regex] = fresh
+	if old != nil && slices.Equal(old.topics, fresh.topics) {
+		return false
+	}
+	s.Put(memberKey(recordPattern, g.id, regex), fresh.encode(s.NowMs))
+	return true
+}
+
+func (g *consumerGroup) dropUnusedPatterns(s *journal.Step) {
+	used := map[string]bool{}
+	for _, member := range g.members {
+		used[member.regex] = true
+	}
+	for regex := range sorted(g.patterns) {
+		if !used[regex] {
+			delete(g.patterns, regex)
+			s.Delete(memberKey(recordPattern, g.id, regex))
+		}
+	}
+}
+
+// subscription returns the names that a member subscribes to, sorted.
+func (g *consumerGroup) subscription(member *consumerMember) []string {
+	if matched := g.patterns[member.regex]; matched != nil {
+		return distinct(slices.Concat(member.topics, matched.topics))
+	}
+	return member.topics
+}
+
+func (g *consumerGroup) subscribedTopics() map[string]bool {
+	names := map[string]bool{}
+	for _, member := range g.members {
+		for _, name := range g.subscription(member) {
+			names[name] = true
+		}
+	}
+	return names
+}
+
+// hashTopics sums up all that the assignment depends on outside the group.
+func (g *consumerGroup) hashTopics() int64 {
+	h := fnv.New64a()
+	for name := range sorted(g.subscribedTopics()) {
+		if t, ok := g.m.topics.byName(name); ok {
+			h.Write(binary.BigEndian.AppendUint32(t.id[:], uint32(t.partitions)))
+		}
+	}
+	return int64(h.Sum64())
+}
+
+// advance starts a new group epoch.
+func (g *consumerGroup) advance(s *journal.Step) {
+	g.epoch++
+	g.changedMs = s.NowMs
+	g.topicsHash, g.topicsVersion = g.hashTopics(), g.m.topicsVersion
+	g.storeEpoch(s)
+}
+
+// refresh makes the target assignment current. resubscribed says that a member
+// has just joined or changed what it wants.
+func (g *consumerGroup) refresh(s *journal.Step, resubscribed bool) {
+	if resubscribed || g.topicsVersion != g.m.topicsVersion && g.hashTopics() != g.topicsHash {
+		g.advance(s)
+	}
+	g.topicsVersion = g.m.topicsVersion
+	if g.targetEpoch < g.epoch {
+		g.retarget(s)
+	}
+}
+
+func (g *consumerGroup) retarget(s *journal.Step) {
+	// Static members go by instance id, so that a restart does not reorder them.
+	members := slices.SortedFunc(maps.Values(g.members), func(a, b *consumerMember) int {
+		return cmp.Or(cmp.Compare(a.instanceID, b.instanceID), cmp.Compare(a.id, b.id))
+	})
+	claimants := make([]*claimant, len(members))
+	for i, member := range members {
+		claimants[i] = &claimant{previous: member.target}
+		for _, name := range g.subscription(member) {
+			if t, ok := g.m.topics.byName(name); ok {
+				claimants[i].topics = append(claimants[i].topics, t)
+			}
+		}
+	}
+	assignors[g.assignor()](claimants)
+	for i, member := range members {
+		target := assignment{}
+		for _, p := range claimants[i].share {
+			target[p] = 0
+		}
+		if member.target == nil || !target.equal(member.target) {
+			member.target = target
+			g.storeTarget(s, member)
+		}
+	}
+	g.targetEpoch = g.epoch
+	g.storeTargetEpoch(s)
+}
+
+// assignor returns the one that most members ask for, or else the default.
+func (g *consumerGroup) assignor() string {
+	votes := map[string]int{}
+	for _, member := range g.members {
+		votes[member.assignor]++
+	}
+	return slices.MaxFunc(g.m.settings.assignors, func(a, b string) int { return cmp.Compare(votes[a], votes[b]) })
+}
