@@ -1,0 +1,57 @@
+package erase
+
+import (
+	"context"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/meta"
+)
+
+// Estimate counts what Submit would remove, and changes nothing. It fails
+// rather than leave a partition out.
+func (c *Coordinator) Estimate(ctx context.Context, req Request) (Estimate, error) {
+	targets, err := req.targets()
+	if err != nil {
+		return Estimate{}, err
+	}
+	image, byLeader := c.opts.Controller.Image(), map[int32][]task{}
+	for i, t := range targets {
+		state := t.in(image)
+		if state == nil || state.Leader == meta.NoNode {
+			return Estimate{}, errcode.New(kerr.LeaderNotAvailable, "%s has no leader, so its records cannot be counted", t.name())
+		}
+		byLeader[state.Leader] = append(byLeader[state.Leader], task{Kind: taskCount, Target: t, Index: i})
+	}
+
+	keys, results := newKeySet(req.Keys), make([]result, len(targets))
+	var found bitset
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	for leader, tasks := range byLeader {
+		wg.Go(func() {
+			done := c.assign(ctx, leader, keys, tasks)
+			mu.Lock()
+			defer mu.Unlock()
+			found.merge(done.Found)
+			for i, t := range tasks {
+				results[t.Index] = done.Results[i]
+			}
+		})
+	}
+	wg.Wait()
+
+	estimate := Estimate{Topics: topicsOf(targets), Keys: keys.size(), KeysFound: found.count(), Partitions: []PartitionCount{}}
+	for i, t := range targets {
+		if problem := results[i].Problem; problem != "" {
+			return Estimate{}, errcode.New(kerr.LeaderNotAvailable, "cannot count the records of %s: %s", t.name(), problem)
+		}
+		if records := results[i].Proposal.Records; records > 0 {
+			estimate.Records += records
+			estimate.Partitions = append(estimate.Partitions, PartitionCount{Topic: t.Topic, Partition: t.Partition, Records: records})
+		}
+	}
+	return estimate, nil
+}

@@ -1,0 +1,176 @@
+// Package erase removes every record of given keys from every replica, and
+// keeps a receipt.
+//
+// The leader of the internal topic __erasures coordinates. For each partition:
+//
+//  1. Its leader looks for the keys, writes tombstones if the topic is
+//     compacted, and proposes a fence: the first tombstone, or else the log end.
+//  2. The fence counts once the last stable offset has passed it under the same
+//     leader epoch. It then goes into the metadata, where it keeps a replica
+//     that has been away from serving (see Gate).
+//  3. Each replica sweeps the keys' records below the fence, reads its files
+//     back, and confirms. The leader goes first, so that no replica can copy
+//     again what it has confirmed as gone.
+//
+// Every step can be repeated, so a new coordinator carries on from what is
+// stored. The keys themselves never are: an order holds their digests under a
+// secret of its own, and both are swept before the receipt is complete.
+package erase
+
+import (
+	"slices"
+	"time"
+
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/meta"
+)
+
+// The states of a receipt, and of a replica on it.
+const (
+	Pending  = "pending"
+	Complete = "complete"
+
+	// Erased: the replica swept its copy and read it back.
+	Erased = "erased"
+	// Removed: the broker has deleted its whole copy.
+	Removed = "removed"
+	// Unregistered: an operator removed the broker from the cluster before it confirmed.
+	Unregistered = "unregistered"
+)
+
+// Receipt is the record of an erasure. Nothing in it derives from the keys but counts.
+type Receipt struct {
+	ID        string   `json:"id"`
+	State     string   `json:"state"`
+	Topics    []string `json:"topics"`
+	Reference string   `json:"reference,omitempty"`
+
+	RequestedBy string     `json:"requested_by"`
+	RequestedAt time.Time  `json:"requested_at"`
+	CompletedAt *time.Time `json:"completed_at,omitempty"`
+
+	Keys      int `json:"keys"`
+	KeysFound int `json:"keys_found"` // that had a record
+	// RecordsRemoved counts one copy of each partition whose leader has confirmed.
+	RecordsRemoved int64 `json:"records_removed"`
+	Tombstones     int64 `json:"tombstones"`
+	// TombstonesExpireAt is when the last of them, and so the last key, is due to go.
+	TombstonesExpireAt *time.Time `json:"tombstones_expire_at,omitempty"`
+
+	// Blocked is set while nothing can be done until a broker comes back.
+	Blocked        bool               `json:"blocked,omitempty"`
+	MissingBrokers []int32            `json:"missing_brokers"`
+	Partitions     []PartitionReceipt `json:"partitions"`
+}
+
+// PartitionReceipt is a partition's part of a receipt.
+type PartitionReceipt struct {
+	Topic     string       `json:"topic"`
+	TopicID   meta.TopicID `json:"topic_id"`
+	Partition int32        `json:"partition"`
+	// Fence is the offset below which the keys are erased; nil until it counts.
+	Fence *batch.Offset `json:"fence"`
+	// Records counts the keys' records below the fence.
+	Records    int64            `json:"records"`
+	Tombstones int64            `json:"tombstones"`
+	Replicas   []ReplicaReceipt `json:"replicas"`
+	// WaitingFor says what holds a pending partition up, if anything does.
+	WaitingFor string `json:"waiting_for,omitempty"`
+}
+
+// ReplicaReceipt is one broker's confirmation.
+type ReplicaReceipt struct {
+	Broker      int32      `json:"broker"`
+	State       string     `json:"state"`
+	ConfirmedAt *time.Time `json:"confirmed_at,omitempty"`
+}
+
+// Estimate is what an erasure would remove now.
+type Estimate struct {
+	Topics    []string `json:"topics"`
+	Keys      int      `json:"keys"`
+	KeysFound int      `json:"keys_found"`
+	Records   int64    `json:"records"`
+	// Partitions lists those that hold any of the keys.
+	Partitions []PartitionCount `json:"partitions"`
+}
+
+// PartitionCount is a partition's part of an estimate.
+type PartitionCount struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Records   int64  `json:"records"`
+}
+
+// Progress counts the confirmations that are in, and all that are needed.
+func (r *Receipt) Progress() (confirmed, total int) {
+	for _, p := range r.Partitions {
+		for _, replica := range p.Replicas {
+			if total++; replica.State != Pending {
+				confirmed++
+			}
+		}
+	}
+	return confirmed, total
+}
+
+// snapshot returns a copy that shares nothing changeable, with its totals filled in.
+func (r *Receipt) snapshot() Receipt {
+	out := *r
+	out.Partitions = slices.Clone(r.Partitions)
+	out.RecordsRemoved, out.Tombstones, out.MissingBrokers = 0, 0, []int32{}
+	for i, p := range r.Partitions {
+		out.Partitions[i].Replicas = slices.Clone(p.Replicas)
+		out.Tombstones += p.Tombstones
+		if slices.ContainsFunc(p.Replicas, func(r ReplicaReceipt) bool { return r.State == Erased || r.State == Removed }) {
+			out.RecordsRemoved += p.Records
+		}
+		for _, replica := range p.Replicas {
+			if replica.State == Pending && !slices.Contains(out.MissingBrokers, replica.Broker) {
+				out.MissingBrokers = append(out.MissingBrokers, replica.Broker)
+			}
+		}
+	}
+	slices.Sort(out.MissingBrokers)
+	return out
+}
+
+func (p *PartitionReceipt) replica(broker int32) *ReplicaReceipt {
+	if i := slices.IndexFunc(p.Replicas, func(r ReplicaReceipt) bool { return r.Broker == broker }); i >= 0 {
+		return &p.Replicas[i]
+	}
+	return nil
+}
+
+func (p *PartitionReceipt) confirmedBy(broker int32) bool {
+	r := p.replica(broker)
+	return r != nil && r.State != Pending
+}
+
+func (p *PartitionReceipt) target() target {
+	return target{Topic: p.Topic, TopicID: p.TopicID, Partition: p.Partition}
+}
+
+// target is a partition of one topic, and not of a later topic with its name.
+type target struct {
+	Topic     string       `json:"topic"`
+	TopicID   meta.TopicID `json:"topic_id"`
+	Partition int32        `json:"partition"`
+}
+
+func (t target) name() meta.TopicPartition {
+	return meta.TopicPartition{Topic: t.Topic, Partition: t.Partition}
+}
+
+// in returns nil once the topic is deleted.
+func (t target) in(image *meta.Image) *meta.Partition {
+	if topic := image.TopicByID(t.TopicID); topic != nil && int(t.Partition) < len(topic.Partitions) {
+		return topic.Partitions[t.Partition]
+	}
+	return nil
+}
+
+// lastMomentMs is the end of the year 9999, beyond which JSON has no times.
+const lastMomentMs = 253402300799999
+
+func moment(ms int64) *time.Time { return new(time.UnixMilli(min(ms, lastMomentMs)).UTC()) }
