@@ -5,6 +5,7 @@ import (
 
 	"github.com/winnow/winnow/internal/cleaner"
 	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/erase"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/peer"
 	"github.com/winnow/winnow/internal/replica"
@@ -28,7 +29,7 @@ func (s *Server) startPartitions(ctx context.Context) error {
 
 	s.replicas = replica.NewManager(replica.Options{
 		NodeID: s.nodeID(), Store: s.store, Controller: s.controller, Cleaner: s.cleaner, Peers: s.peers,
-		Settings: s.controller.Layers, Logger: s.opts.Logger, Clock: s.opts.Clock,
+		Settings: s.controller.Layers, Logger: s.opts.Logger, Clock: s.opts.Clock, OwesErasure: new(erase.Gate).Owes,
 	})
 	s.onStop(s.replicas.Close)
 

@@ -1,0 +1,27 @@
+package kafkaapi
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/errcode"
+)
+
+func (h *Coordinators) deleteGroups(ctx context.Context, c *caller, req *kmsg.DeleteGroupsRequest, resp *kmsg.DeleteGroupsResponse) {
+	seen := map[string]bool{}
+	for _, id := range req.Groups {
+		if seen[id] {
+			continue
+		}
+		seen[id] = true
+		err := c.check(auth.Delete, auth.Group(id))
+		if err == nil {
+			err = h.Groups.Delete(ctx, id)
+		}
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{
+			Group: id, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+}
