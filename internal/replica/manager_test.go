@@ -113,6 +113,24 @@ func TestOnlyPurgeEmptiesACompactedTopic(t *testing.T) {
 	})
 }
 
+func TestGetSeesOnlyWhatIsCommitted(t *testing.T) {
+	withBroker(t, nil, func(t *testing.T, b *broker) {
+		p := b.createTopic("t", 1, nil)
+		get := func(key string) string {
+			found, ok, err := p.Get(t.Context(), []byte(key))
+			must(t, err)
+			return fmt.Sprintf("%v %s", ok, found.Value)
+		}
+		b.produce(p, "old", "new")
+		must(t, b.write(p, transactional(b, 0, 0, "open", agree)))
+		b.produce(p, "behind a transaction")
+		equal(t, "while it is open", get("key"), "true new")
+		must(t, b.write(p, marker(b, 0, false)))
+		equal(t, "once it has ended", get("key"), "true behind a transaction")
+		equal(t, "another key", get("other"), "false ")
+	})
+}
+
 func TestListOffset(t *testing.T) {
 	withBroker(t, nil, func(t *testing.T, b *broker) {
 		p := b.createTopic("t", 1, nil)

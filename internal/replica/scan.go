@@ -50,6 +50,21 @@ func (p *Partition) ScanRecords(ctx context.Context, from batch.Offset, iso Isol
 	})
 }
 
+// Get returns the latest committed record of a key, which may be a tombstone,
+// without scanning the log.
+func (p *Partition) Get(ctx context.Context, key []byte) (storage.Found, bool, error) {
+	o, err := p.readable(ctx, ReadCommitted)
+	if err != nil {
+		return storage.Found{}, false, err
+	}
+	found, ok, err := p.log.Latest(ctx, key, o.LastStable)
+	if stable := p.log.Offsets().LastStable; err == nil && !ok && stable > o.LastStable {
+		// A sweep may just have removed it in favour of a newer record.
+		return p.log.Latest(ctx, key, stable)
+	}
+	return found, ok, err
+}
+
 // readable returns the offsets to read within. Unless iso is ReadLogEnd, they
 // are a leader's, and cover every write that has been acknowledged.
 func (p *Partition) readable(ctx context.Context, iso Isolation) (storage.Offsets, error) {
