@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -136,6 +137,9 @@ func (p *Partition) write(w Write, b batch.Batch, stats batch.Stats, verified *t
 	}
 	stored, err := p.log.Append(b, stats, lead.epoch, origin)
 	if err != nil {
+		if errcode.Kind(err) == kerr.KafkaStorageError {
+			p.noteDiskFailure(lead)
+		}
 		return Appended{}, nil, err
 	}
 	if !stored.Duplicate {
@@ -156,6 +160,7 @@ func (p *Partition) write(w Write, b batch.Batch, stats batch.Stats, verified *t
 func (p *Partition) publish(acks int16, end batch.Offset) (logStart batch.Offset, ack acknowledgement) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.lead.failingSince = time.Time{}
 	o := p.log.Offsets()
 	// Even acks=1 waits where the high watermark waits for this disk alone, so
 	// that on one node a producer can read what it was told is written.

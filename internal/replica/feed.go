@@ -14,10 +14,11 @@ import (
 // carried out without it.
 type feed struct {
 	readResult
+	// lead is nil if the result is the whole answer.
 	lead *leadership
 	// upTo is the log end, or 0 if nothing is to be read.
 	upTo batch.Offset
-	// copying says that the read is void if anything is purged meanwhile.
+	// copying says that it is below the purged offset.
 	copying   bool
 	throttled bool
 	// caughtUp is when the follower last lacked nothing, if it ever did.
@@ -31,7 +32,7 @@ func (p *Partition) readForFollower(id int32, brokerEpoch int64, at position, to
 	} else if f.highWatermark != told.highWatermark {
 		f.patience = min(f.patience, landmarkDelay)
 	}
-	if at.end >= f.upTo {
+	if f.lead == nil || at.end >= f.upTo {
 		return f.readResult
 	}
 	if f.throttled {
@@ -46,7 +47,7 @@ func (p *Partition) readForFollower(id int32, brokerEpoch int64, at position, to
 	if f.records == nil {
 		return f.readResult
 	}
-	if !p.stillGood(&f) {
+	if !p.stillGood(&f, at.end) {
 		closeRecords(f.records)
 		f.records, f.again, f.patience = nil, true, 0
 		return f.readResult
@@ -143,11 +144,13 @@ func (p *Partition) offer(f *follower) feed {
 	return offer
 }
 
-// stillGood reports whether what was read is what f was decided on.
-func (p *Partition) stillGood(f *feed) bool {
+// stillGood reports whether a read from offset cannot have been overtaken by a
+// change of leader or by purging.
+func (p *Partition) stillGood(f *feed, offset batch.Offset) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.lead == f.lead && (!f.copying || p.generation == generation{number: f.instructions.generation})
+	unpurged := f.copying && p.generation == generation{number: f.instructions.generation}
+	return p.lead == f.lead && (offset >= p.state.PurgedOffset || unpurged)
 }
 
 // ageMs returns the longest that the records from offset on can have been here,

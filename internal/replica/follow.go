@@ -9,8 +9,12 @@ import (
 	"github.com/winnow/winnow/internal/errcode"
 )
 
-// recheckDelay is how soon a partition that may not fetch is asked again.
-const recheckDelay = 200 * time.Millisecond
+const (
+	// recheckDelay is how soon a partition that may not fetch is asked again.
+	recheckDelay = 200 * time.Millisecond
+	// nowhere is the offset that a damaged copy fetches from, to be refused.
+	nowhere batch.Offset = -1
+)
 
 // following is the state of one leader epoch on a follower. The partition's mu
 // guards it.
@@ -43,6 +47,10 @@ func (p *Partition) position(from *fetcher) (position, time.Duration) {
 		leaderEpoch: p.state.LeaderEpoch, lastEpoch: noEpoch, start: o.Start, end: o.End, durable: o.Durable,
 		generation: p.follow.generation, partitionEpoch: -1, purge: p.follow.purge,
 	}
+	if p.repair == condemned {
+		at.end = nowhere
+		return at, 0
+	}
 	if o.Start < o.End {
 		at.lastEpoch = p.log.EpochAt(o.End - 1)
 	} else {
@@ -51,9 +59,7 @@ func (p *Partition) position(from *fetcher) (position, time.Duration) {
 	if p.state.InSync(self) {
 		return at, 0
 	}
-	if p.repair == intact {
-		at.partitionEpoch = p.state.PartitionEpoch
-	}
+	at.partitionEpoch = p.state.PartitionEpoch
 	// A new copy must not take back from the leader what this broker has
 	// already confirmed as erased.
 	if at.blank && p.owesErasure(p.state.Leader) && !p.owesErasure(self) {
@@ -73,16 +79,10 @@ type chore func() error
 func (p *Partition) receive(at position, answer *kmsg.FetchResponseTopicPartition) (chore, error) {
 	in, leaderStart := decodeInstructions(&answer.UnknownTags), batch.Offset(answer.LogStartOffset)
 	if in.startOver {
-		return p.whileAt(at, func() error { return p.startOver(leaderStart, "the leader cannot continue it") }), nil
+		return p.whileAt(at, func() error { return p.startOver(leaderStart) }), nil
 	}
 	if err := errcode.FromResponse(answer.ErrorCode, nil); err != nil {
 		return nil, err
-	}
-	p.mu.Lock()
-	damaged := p.repair == condemned
-	p.mu.Unlock()
-	if damaged {
-		return p.whileAt(at, func() error { return p.startOver(leaderStart, "it is damaged") }), nil
 	}
 	if d := answer.DivergingEpoch; d.EndOffset >= 0 {
 		return p.whileAt(at, func() error { return p.truncate(batch.Epoch(d.Epoch), batch.Offset(d.EndOffset)) }), nil
@@ -106,7 +106,7 @@ func (p *Partition) whileAt(at position, change func() error) chore {
 		p.writeMu.Lock()
 		defer p.writeMu.Unlock()
 		p.mu.Lock()
-		current := p.follow != nil && p.state.LeaderEpoch == at.leaderEpoch && p.log.Offsets().End == at.end
+		current := p.follow != nil && p.state.LeaderEpoch == at.leaderEpoch && (at.end == nowhere || at.end == p.log.Offsets().End)
 		p.mu.Unlock()
 		if !current {
 			return nil
@@ -189,8 +189,8 @@ func (p *Partition) truncate(epoch batch.Epoch, leaderEnd batch.Offset) error {
 	return p.log.TruncateTo(keep)
 }
 
-func (p *Partition) startOver(start batch.Offset, reason string) error {
-	p.logRoutine("discarding this copy to make a new one", "reason", reason)
+func (p *Partition) startOver(start batch.Offset) error {
+	p.logRoutine("the leader cannot continue this copy; making a new one", "from", start)
 	p.m.events.copiesRestarted.Add(1)
 	p.mu.Lock()
 	p.follow.generation = noGeneration

@@ -25,6 +25,8 @@ type leadership struct {
 	purge     purgeState
 	// lagTimer runs only while an in-sync follower is behind.
 	lagTimer *time.Timer
+	// failingSince is when the disk began to refuse writes, or zero.
+	failingSince time.Time
 }
 
 // follower is what a leader knows of another replica, from its fetches.
@@ -110,7 +112,7 @@ func (p *Partition) commitNeedsFlush() bool {
 	case config.FlushAlways:
 		return true
 	case config.FlushAuto:
-		return len(p.state.ISR) == 1 || (p.lead.proposal != nil && len(p.lead.proposal.ISR) == 1)
+		return len(p.state.ISR) == 1 || (p.lead.proposal != nil && slices.Equal(p.lead.proposal.ISR, []int32{p.m.opts.NodeID}))
 	default:
 		return false
 	}

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/winnow/winnow/internal/errcode"
@@ -15,8 +17,8 @@ const (
 	// neither fetches nor takes the lead meanwhile, so nothing can put it back
 	// in the in-sync set.
 	reporting
-	// condemned: the controller has agreed. The copy is discarded at the first
-	// answer from a leader.
+	// condemned: the controller has agreed. The copy is discarded once a live
+	// leader has refused it.
 	condemned
 )
 
@@ -50,6 +52,22 @@ func (p *Partition) reportDamage() {
 		defer p.m.applyMu.Unlock()
 		p.m.unfinished = true
 	})
+}
+
+// diskPatience is how long a leader's disk may refuse writes before another
+// replica takes over.
+const diskPatience = 2 * time.Second
+
+// noteDiskFailure hands the partition over if writes keep failing.
+func (p *Partition) noteDiskFailure(lead *leadership) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case lead.failingSince.IsZero():
+		lead.failingSince = time.Now()
+	case time.Since(lead.failingSince) >= diskPatience && len(p.state.ISR) > 1:
+		p.expel(p.m.opts.NodeID)
+	}
 }
 
 // standAside asks the controller to stop trusting this broker's copy until it
