@@ -72,6 +72,7 @@ func (p *partition) electUnclean() error {
 	longest := p.longestLog()
 	// New records must not land below bounds that were set on a longer log.
 	p.PurgedOffset, p.StartOffset = min(p.PurgedOffset, longest.Offset), min(p.StartOffset, longest.Offset)
+	p.Eligible, p.Unverified = nil, nil
 	p.restartFrom(longest.Node)
 	return nil
 }

@@ -31,7 +31,8 @@ func TestHandOverMovesLeadershipAtOnceAndKeepsTheLastReplicaServing(t *testing.T
 	withCluster(t, 3, func(c *cluster) {
 		c.create(1, 1, 2)
 		c.check(c.nodes[1].HandOver(c.Context()))
-		c.expect("leader 2 isr [2]")
+		c.expect("leader 2 isr [2] eligible [1]")
+		c.setISR(2)
 		c.check(c.nodes[2].HandOver(c.Context()))
 		c.expect("leader 2 isr [2]")
 		c.stop(2)
@@ -90,6 +91,18 @@ func TestReplicaThatLeftBelowTheMinimumMayLead(t *testing.T) {
 	})
 }
 
+func TestLastReplicaThatWasDeadAlreadyDoesNotDisplaceTheOthers(t *testing.T) {
+	withCluster(t, 3, func(c *cluster) {
+		c.create(1, 1, 2)
+		c.stop(1)
+		c.kill(2)
+		c.expect("offline eligible [1 2]")
+		c.wipe(2)
+		c.start(2, 1)
+		c.expect("leader 1 isr [1]")
+	})
+}
+
 func TestLoweringTheMinimumEndsEligibilityBeforeAnythingCommits(t *testing.T) {
 	withCluster(t, 2, func(c *cluster) {
 		c.create(2, 1, 2)
@@ -98,6 +111,7 @@ func TestLoweringTheMinimumEndsEligibilityBeforeAnythingCommits(t *testing.T) {
 			c.Fatal("the leader may commit past an eligible replica")
 		}
 		c.check(c.nodes[2].AlterTopicSettings(c.Context(), "t", set("min.insync.replicas", "1"), false))
+		c.setISR(1)
 		c.expect("leader 1 isr [1]")
 	})
 }
@@ -107,9 +121,9 @@ func TestAfterAllCrashTheLongestLogLeads(t *testing.T) {
 		ends [3]meta.LogEnd
 		want string
 	}{
-		"by offset":         {[3]meta.LogEnd{{Offset: 5}, {Offset: 9}, {Offset: 7}}, "leader 2 isr [2]"},
-		"by epoch first":    {[3]meta.LogEnd{{Offset: 9}, {Offset: 9}, {Epoch: 1, Offset: 7}}, "leader 3 isr [3]"},
-		"of equals, a rank": {[3]meta.LogEnd{{Offset: 1}, {Offset: 9}, {Offset: 9}}, "leader 2 isr [2]"},
+		"by offset":         {[3]meta.LogEnd{{Offset: 5}, {Offset: 9}, {Offset: 7}}, "leader 2 isr [2] unverified [1 3]"},
+		"by epoch first":    {[3]meta.LogEnd{{Offset: 9}, {Offset: 9}, {Epoch: 1, Offset: 7}}, "leader 3 isr [3] unverified [1 2]"},
+		"of equals, a rank": {[3]meta.LogEnd{{Offset: 1}, {Offset: 9}, {Offset: 9}}, "leader 2 isr [2] unverified [1 3]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, 3, func(c *cluster) {
@@ -139,7 +153,7 @@ func TestOneUncleanReplicaWaitsButTwoGoOnWithoutTheThird(t *testing.T) {
 		c.wait(4 * time.Second)
 		c.expect("offline eligible [3] unverified [1 2]")
 		c.wait(time.Second)
-		c.expect("leader 2 isr [2]")
+		c.expect("leader 2 isr [2] eligible [3] unverified [1]")
 	})
 }
 
@@ -152,7 +166,7 @@ func TestReportedLogEndDoesNotOutliveAnotherCrash(t *testing.T) {
 		c.crash(1)
 		c.nodes[1].logEnd.Offset = 2
 		c.start(1, 2)
-		c.expect("leader 2 isr [2]")
+		c.expect("leader 2 isr [2] unverified [1]")
 	})
 }
 

@@ -67,7 +67,9 @@ func (p *partition) alter(sender int32, change meta.PartitionChange) error {
 		if err := p.checkISR(change); err != nil {
 			return err
 		}
-		p.setISR(slices.Clone(change.ISR))
+		if p.setISR(slices.Clone(change.ISR)); p.InSync(sender) {
+			p.confirmISR()
+		}
 	}
 	if change.PurgedOffset > p.PurgedOffset {
 		p.PurgedOffset, p.changed = change.PurgedOffset, true

@@ -54,7 +54,7 @@ func TestCancellingKeepsANewReplicaWhileItIsTheOnlyOneInSync(t *testing.T) {
 		c.setISR(2, 3)
 		c.stop(2)
 		c.check(c.move())
-		c.expect("leader 3 isr [3] removing [3]")
+		c.expect("leader 3 isr [3] eligible [2] removing [3]")
 		c.start(2)
 		c.setISR(3, 2)
 		c.expect("leader 2 isr [2]")

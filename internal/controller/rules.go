@@ -77,12 +77,21 @@ func (p *partition) enoughInSync() bool {
 }
 
 // setISR keeps those who leave as eligible if too few remain to commit more.
+// It does so too if one remains, until that one confirms: it may itself be dead
+// already, with records that it never fsynced.
 func (p *partition) setISR(isr []int32) {
 	p.Eligible = without(slices.Concat(p.Eligible, p.ISR), isr...)
 	p.Unverified = without(p.Unverified, isr...)
 	p.ISR, p.changed = isr, true
-	if p.enoughInSync() {
-		p.Eligible, p.Unverified = nil, nil
+	if len(isr) > 1 {
+		p.confirmISR()
+	}
+}
+
+// confirmISR lets the in-sync set commit on its own, if it is large enough.
+func (p *partition) confirmISR() {
+	if len(p.Eligible)+len(p.Unverified) > 0 && p.enoughInSync() {
+		p.Eligible, p.Unverified, p.changed = nil, nil, true
 	}
 }
 
@@ -106,8 +115,8 @@ func (p *partition) settle() {
 	if len(p.ISR) == 0 {
 		p.revive()
 	}
-	if len(p.Eligible)+len(p.Unverified) > 0 && p.enoughInSync() {
-		p.setISR(p.ISR) // min.insync.replicas was lowered.
+	if len(p.ISR) > 1 {
+		p.confirmISR() // min.insync.replicas may have been lowered.
 	}
 	p.finishReassignment()
 	if !p.InSync(p.Leader) {
@@ -185,7 +194,7 @@ func (p *partition) longestLog() meta.LogEnd {
 
 // restartFrom makes one replica's log the truth that all others follow.
 func (p *partition) restartFrom(node int32) {
-	p.ISR, p.Eligible, p.Unverified = []int32{node}, nil, nil
+	p.setISR([]int32{node})
 	p.setLeader(node)
 }
 

@@ -95,6 +95,8 @@ type PartitionChange struct {
 	PartitionEpoch int32
 
 	// ISR is nil to keep the set. Without the leader in it, another member leads.
+	// A leader that finds itself alone sends itself once it has fsynced, which
+	// releases the eligible replicas if min.insync.replicas allows.
 	ISR []int32
 	// BrokerEpochs holds, for each node being added, the epoch it fetched under.
 	BrokerEpochs map[int32]int64
