@@ -1,0 +1,194 @@
+// Package quorum connects a node to the etcd that holds its cluster's metadata.
+// A voter embeds a member behind its controller listener; other nodes are
+// clients of the voters, or of an outside etcd.
+//
+// etcd does all the consensus. This package only decides how a member starts:
+// as a founder, as a newcomer, or in place of one whose disk is gone.
+package quorum
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+
+	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/meta/etcdstore"
+)
+
+const (
+	// embeddedPrefix is what the keys start with in the voters' own etcd.
+	embeddedPrefix = "/winnow/"
+
+	pollInterval   = 100 * time.Millisecond
+	attemptTimeout = 3 * time.Second
+	// A wait at start-up is logged after firstReport, and then every nextReport.
+	firstReport = 2 * time.Second
+	nextReport  = 30 * time.Second
+)
+
+// store is the meta.SharedStore that Open returns.
+type store struct {
+	*etcdstore.Store
+	// voters is nil for an outside etcd, and member is nil unless this node votes.
+	voters *voters
+	member *member
+}
+
+// Open is a meta.Opener. It returns a store that has been founded, or that this
+// node may found.
+func Open(ctx context.Context, node meta.Applicant) (meta.SharedStore, error) {
+	s, mayFound, err := connect(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.prepare(ctx, node, mayFound); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func connect(ctx context.Context, node meta.Applicant) (s *store, mayFound bool, err error) {
+	layers := config.Layers{Static: node.Static}
+	plan, err := layers.Quorum()
+	if err != nil {
+		return nil, false, err
+	}
+	if len(plan.Etcd) > 0 {
+		s, err := connectOutside(layers, plan.Etcd)
+		return s, true, err
+	}
+	voters, err := newVoters(layers, plan.Voters)
+	if err != nil {
+		return nil, false, err
+	}
+	if plan.Votes {
+		m, err := startMember(ctx, node, voters)
+		if err != nil {
+			return nil, false, err
+		}
+		return &store{Store: m.store, voters: voters, member: m}, !m.othersHaveCluster, nil
+	}
+	client, err := dial(voters.urls(), voters.clientTLS())
+	if err != nil {
+		return nil, false, err
+	}
+	return &store{Store: etcdstore.New(client, embeddedPrefix), voters: voters}, false, nil
+}
+
+func connectOutside(layers config.Layers, endpoints []string) (*store, error) {
+	var secure *tls.Config
+	if strings.HasPrefix(endpoints[0], "https:") {
+		keys, err := loadCredentials(layers.ForListener("ETCD"))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", config.EtcdEndpoints.Name, err)
+		}
+		secure = keys.clientConfig()
+	}
+	client, err := dial(endpoints, secure)
+	if err != nil {
+		return nil, err
+	}
+	// The slash keeps one cluster's prefix from matching the start of another's.
+	return &store{Store: etcdstore.New(client, strings.TrimSuffix(config.EtcdPrefix.In(layers), "/")+"/")}, nil
+}
+
+func dial(endpoints []string, secure *tls.Config) (*clientv3.Client, error) {
+	// By default gRPC backs off for up to two minutes from a member that restarts.
+	reconnect := backoff.DefaultConfig
+	reconnect.BaseDelay, reconnect.MaxDelay = pollInterval, time.Second
+	client, err := clientv3.New(clientv3.Config{
+		Endpoints:            endpoints,
+		TLS:                  secure,
+		DialKeepAliveTime:    10 * time.Second,
+		DialKeepAliveTimeout: attemptTimeout,
+		DialOptions: []grpc.DialOption{
+			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: attemptTimeout}),
+		},
+		Logger: zap.NewNop(),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", strings.Join(endpoints, ","), err)
+	}
+	return client, nil
+}
+
+func (s *store) prepare(ctx context.Context, node meta.Applicant, mayFound bool) error {
+	err := poll(ctx, node.Logger, "waiting for the metadata store", func(ctx context.Context) error {
+		_, err := s.Commit(ctx, meta.Txn{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if node.Own != nil {
+		return meta.Transplant(ctx, node.Own, s)
+	}
+	if mayFound {
+		return nil
+	}
+	return poll(ctx, node.Logger, "waiting for the cluster to be founded", func(ctx context.Context) error {
+		id, err := s.ClusterID(ctx)
+		if err == nil && id == "" {
+			err = errors.New("the metadata store is empty")
+		}
+		return err
+	})
+}
+
+// refusal is an error that trying again will not mend.
+type refusal struct{ error }
+
+// poll repeats try until it succeeds or refuses, and says what it waits for.
+func poll(ctx context.Context, log *slog.Logger, waiting string, try func(context.Context) error) error {
+	for report := time.Now().Add(firstReport); ; {
+		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
+		err := try(attempt)
+		cancel()
+		if final, ok := errors.AsType[refusal](err); ok || err == nil {
+			return final.error
+		}
+		if time.Now().After(report) {
+			log.Warn(waiting, "cause", err)
+			report = time.Now().Add(nextReport)
+		}
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+			return fmt.Errorf("%s (%s): %w", waiting, err.Error(), ctx.Err())
+		}
+	}
+}
+
+func (s *store) Failed() <-chan error {
+	if s.member == nil {
+		return nil
+	}
+	return s.member.failed
+}
+
+func (s *store) Quorum(ctx context.Context) meta.Quorum {
+	if s.voters == nil {
+		return meta.Quorum{Leader: meta.NoNode}
+	}
+	return s.voters.describe(ctx)
+}
+
+func (s *store) Close() error {
+	if s.member != nil {
+		return s.member.close()
+	}
+	if s.voters != nil {
+		s.voters.close()
+	}
+	return s.Store.Close()
+}
