@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/quorum"
 	"github.com/winnow/winnow/internal/server"
 )
 
@@ -72,11 +73,14 @@ func (c *serveCommand) serve(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if len(startup.Ignored) > 0 {
-		logger.Warn("Ignoring settings that Winnow does not have", "settings", strings.Join(startup.Ignored, ", "))
+		logger.Warn("ignoring settings that Winnow does not have", "settings", strings.Join(startup.Ignored, ", "))
 	}
 
 	ctx := cmd.Context()
-	broker, err := server.Start(ctx, server.Options{Static: startup.Values, Logger: logger, Version: version()})
+	broker, err := server.Start(ctx, server.Options{
+		Static: startup.Values, Logger: logger, Version: version(),
+		ClusterOptions: server.ClusterOptions{OpenCluster: quorum.Open},
+	})
 	if err != nil {
 		if errors.Is(err, ctx.Err()) {
 			return nil // Being told to stop is no failure, however early.
