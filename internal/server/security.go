@@ -12,7 +12,13 @@ type access struct {
 
 // readSecurity comes first: nothing listens under settings that cannot be honoured.
 func (s *Server) readSecurity(context.Context) (err error) {
-	s.security, err = auth.New(auth.Options{Static: s.opts.Static, Logger: s.opts.Logger})
+	quorum, err := s.static.Quorum()
+	if err != nil {
+		return err
+	}
+	s.security, err = auth.New(auth.Options{
+		Static: s.opts.Static, Logger: s.opts.Logger, Clustered: quorum.Broker && !quorum.SingleNode(),
+	})
 	return err
 }
 
