@@ -22,7 +22,10 @@ func (s *Server) serveKafka(context.Context) error {
 		Security:   s.security,
 		Logger:     s.opts.Logger,
 		HTTPURL:    s.HTTPURL(),
-	}, (&kafkaapi.Leadership{Controller: s.controller}).Routes())
+
+		VerifyTransaction: s.transactions.Verify,
+		Features:          kafkaapi.CoordinatorFeatures(),
+	}, s.coordinatorRoutes(), (&kafkaapi.Leadership{Controller: s.controller}).Routes())
 
 	listeners := make([]wire.Listener, len(s.sockets))
 	for i, l := range s.endpoints.Brokers {
