@@ -139,11 +139,11 @@ func (p *producing) append(ctx context.Context, req *kmsg.ProduceRequest, w *par
 	if w.err != nil {
 		return
 	}
-	if verify := p.api.VerifyTransaction; verify != nil && req.TransactionID != nil {
+	if req.TransactionID != nil {
 		write.Verify = func(ctx context.Context, producerID int64, producerEpoch int16) error {
 			ctx, cancel := context.WithDeadline(ctx, p.deadline)
 			defer cancel()
-			return verify(ctx, *req.TransactionID, producerID, producerEpoch, w.partition, req.Version >= addsPartitionsVersion)
+			return p.api.VerifyTransaction(ctx, *req.TransactionID, producerID, producerEpoch, w.partition, req.Version >= addsPartitionsVersion)
 		}
 	}
 	var leader *replica.Partition

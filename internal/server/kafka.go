@@ -25,7 +25,7 @@ func (s *Server) serveKafka(context.Context) error {
 
 		VerifyTransaction: s.transactions.Verify,
 		Features:          kafkaapi.CoordinatorFeatures(),
-	}, s.coordinatorRoutes(), (&kafkaapi.Leadership{Controller: s.controller}).Routes())
+	}, s.coordinatorRoutes(), s.leadershipRoutes())
 
 	listeners := make([]wire.Listener, len(s.sockets))
 	for i, l := range s.endpoints.Brokers {
