@@ -1,0 +1,96 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/words"
+)
+
+// purgesAtOnce limits how many partitions a node empties at the same time.
+const purgesAtOnce = 64
+
+// Purged is the outcome of a purge.
+type Purged struct {
+	Topic          string            `json:"topic"`
+	RecordsRemoved int64             `json:"records_removed"`
+	Partitions     []PurgedPartition `json:"partitions"`
+	Notes          []string          `json:"notes"`
+}
+
+// PurgedPartition is where a partition starts after a purge.
+type PurgedPartition struct {
+	Partition      int32 `json:"partition"`
+	StartOffset    int64 `json:"start_offset"`
+	RecordsRemoved int64 `json:"records_removed"`
+}
+
+// Purge empties a topic under any policy, and keeps its settings and offsets.
+// It needs Delete on the topic, and starts only if every partition has a leader.
+func (s *Service) Purge(ctx context.Context, who auth.Identity, name string) (Purged, error) {
+	topic, err := s.userTopic(who, name, auth.Delete)
+	if err != nil {
+		return Purged{}, err
+	}
+	requests, err := s.byLeader(topic)
+	if err != nil {
+		return Purged{}, fmt.Errorf("%w, so nothing was purged", err)
+	}
+	s.opts.Logger.Info("purging a topic on request", "topic", name, "principal", who.Principal)
+	byNode, failures := s.purge.callEach(ctx, requests)
+	if err := firstFailure(failures); err != nil {
+		return Purged{}, fmt.Errorf("the purge may be incomplete, so run it again: %w", err)
+	}
+
+	purged := Purged{Topic: name, Notes: []string{}}
+	for _, partitions := range byNode {
+		for _, partition := range partitions {
+			purged.Partitions = append(purged.Partitions, partition)
+			purged.RecordsRemoved += partition.RecordsRemoved
+		}
+	}
+	slices.SortFunc(purged.Partitions, func(a, b PurgedPartition) int { return int(a.Partition - b.Partition) })
+	if behind := outOfSync(s.opts.Controller.Image().TopicByID(topic.ID)); len(behind) > 0 {
+		purged.Notes = append(purged.Notes, fmt.Sprintf(
+			"The records stay on %s, which is down or behind, until it is back. It removes them before it serves.", words.Numbered("broker", behind)))
+	}
+	return purged, nil
+}
+
+func outOfSync(topic *meta.Topic) []int32 {
+	if topic == nil {
+		return nil
+	}
+	return slices.DeleteFunc(holders(topic), func(node int32) bool {
+		return !slices.ContainsFunc(topic.Partitions, func(p *meta.Partition) bool { return p.HasReplica(node) && !p.InSync(node) })
+	})
+}
+
+func (s *Service) purgeHere(ctx context.Context, request partitionsRequest) ([]PurgedPartition, error) {
+	var mu sync.Mutex
+	var purged []PurgedPartition
+	var purges errgroup.Group
+	purges.SetLimit(purgesAtOnce)
+	for _, number := range request.Partitions {
+		purges.Go(func() error {
+			p, err := s.led(request.Topic, number)
+			if err != nil {
+				return err
+			}
+			before, _ := s.status(p.Name())
+			start, err := p.Purge(ctx)
+			mu.Lock()
+			defer mu.Unlock()
+			purged = append(purged, PurgedPartition{number, int64(start), before.State.Totals().Records})
+			return err
+		})
+	}
+	err := purges.Wait()
+	return purged, err
+}
