@@ -1,7 +1,78 @@
 package server
 
-import "context"
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
 
-type web struct{}
+	"golang.org/x/net/netutil"
 
-func (s *Server) serveHTTP(context.Context) error { return nil }
+	"github.com/winnow/winnow/internal/admin"
+	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/httpapi"
+)
+
+const (
+	maxHTTPConnections = 512
+	// httpDrainTimeout is how long a stop waits for requests that are under way.
+	httpDrainTimeout = time.Second
+)
+
+type web struct {
+	admin *admin.Service
+}
+
+// checkHTTPExposure refuses to open the data to the network by oversight.
+func (s *Server) checkHTTPExposure() error {
+	if s.endpoints.HTTP.Bind.Loopback() || s.security.LoginRequired() || config.HTTPAllowAnonymous.In(s.static) {
+		return nil
+	}
+	return fmt.Errorf("%s is %s, which other machines can reach, and no login is needed: put it on 127.0.0.1, require a login, or set %s=true",
+		config.HTTPListener.Name, s.endpoints.HTTP.Bind, config.HTTPAllowAnonymous.Name)
+}
+
+func (s *Server) serveHTTP(context.Context) error {
+	if err := s.checkHTTPExposure(); err != nil {
+		return err
+	}
+	s.admin = admin.New(admin.Options{
+		Controller: s.controller, Replicas: s.replicas, Store: s.store, Cleaner: s.cleaner, Groups: s.groups, Erasures: s.erasures, Peers: s.peers,
+		Authorizer: s.security.Authorizer, Clock: s.opts.Clock, Logger: s.opts.Logger, Version: s.opts.Version,
+	})
+	s.onStopDo(s.admin.Close)
+
+	hosts := append([]string{s.endpoints.HTTP.Bind.Host, s.endpoints.HTTP.Advertised.Host}, config.HTTPAllowedHosts.In(s.static)...)
+	for _, listener := range s.endpoints.Brokers {
+		hosts = append(hosts, listener.Advertised.Host)
+	}
+	socket := netutil.LimitListener(s.httpSocket, maxHTTPConnections)
+	if settings := s.security.ServerTLS("HTTP"); settings != nil {
+		socket = tls.NewListener(socket, settings)
+	}
+	server := httpapi.NewServer(httpapi.Options{
+		Admin: s.admin, Logger: s.opts.Logger, ClusterID: s.controller.Image().ClusterID(),
+		Authenticate: s.security.AuthenticateHTTP, Hosts: hosts, Ready: s.ready,
+	})
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+			s.opts.Logger.Error("the HTTP port has stopped serving", "error", err)
+		}
+	}()
+	s.onStopDo(func() {
+		server.Close(httpDrainTimeout)
+		<-served
+	})
+	return nil
+}
+
+func (s *Server) ready() error {
+	if !s.controller.InSession() {
+		return errors.New("the cluster's metadata is out of reach")
+	}
+	return nil
+}
