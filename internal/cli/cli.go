@@ -57,7 +57,19 @@ Exit status: 0 done, 1 failed or "no", 2 wrong usage.`,
 		newConfigCommand(),
 		newProduceCommand(),
 		newConsumeCommand(),
+		newGetCommand(),
 		newSnapshotCommand(),
+	)
+	section("Cleanup",
+		newExplainCommand(),
+		newCompactCommand(),
+		newEraseCommand(),
+		newReceiptsCommand(),
+		newPurgeCommand(),
+	)
+	section("Also for Apache Kafka",
+		newAuditCommand(),
+		newPlanCommand(),
 	)
 	root.AddCommand(newVersionCommand())
 	root.SetVersionTemplate("winnow {{.Version}}\n")

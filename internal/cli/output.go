@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -33,6 +34,38 @@ func printf(cmd *cobra.Command, format string, args ...any) {
 // notef prints a line to standard error, where it stays out of pipes.
 func notef(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", args...)
+}
+
+// printSentences starts each sentence on a line. At a terminal it wraps them at
+// spaces; elsewhere each stays whole, for grep.
+func printSentences(cmd *cobra.Command, indent string, sentences []string) {
+	width := math.MaxInt
+	if file, ok := cmd.OutOrStdout().(*os.File); ok {
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
+			width = min(columns, 100)
+		}
+	}
+	for _, sentence := range sentences {
+		line := indent
+		for i, word := range strings.Split(printable(sentence), " ") {
+			if i > 0 && len(line)+1+len(word) >= width {
+				printf(cmd, "%s\n", line)
+				line = indent + " "
+			}
+			if i > 0 {
+				line += " "
+			}
+			line += word
+		}
+		printf(cmd, "%s\n", line)
+	}
+}
+
+func shorten(text string, width int) string {
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:width-3]) + "..."
+	}
+	return text
 }
 
 // table prints aligned columns once it is flushed.
