@@ -1,0 +1,3 @@
+// Package protocol tests the built binary with requests exactly as they are
+// written, where a client library would mend them or hide the answer.
+package protocol
