@@ -60,11 +60,10 @@ func (st *State) oversize(s Settings) int {
 
 // expiryMs is the first time at which the whole segment is past retention.ms.
 func (s Settings) expiryMs(seg *Summary) int64 {
-	youngestMs := seg.youngestMs()
-	if seg.Timed() && !s.hasDeadline() {
-		youngestMs = seg.MaxTimestampMs
+	if s.hasDeadline() {
+		return s.ExpiryMs(seg.youngestMs())
 	}
-	return s.ExpiryMs(youngestMs)
+	return s.ExpiryMs(max(seg.youngestMs(), seg.MaxTimestampMs))
 }
 
 // ExpiryMs is the first time at which data that counts its age from sinceMs is
@@ -78,8 +77,8 @@ func (s Settings) ExpiryMs(sinceMs int64) int64 {
 
 // BatchExpiryMs is ExpiryMs for a batch of seg with the given greatest timestamp.
 func (s Settings) BatchExpiryMs(seg *Summary, maxTimestampMs int64) int64 {
-	if maxTimestampMs < 0 {
-		return s.ExpiryMs(seg.LastArrivalMs)
+	if maxTimestampMs < 0 || seg.Untimed > 0 {
+		return s.ExpiryMs(max(seg.LastArrivalMs, maxTimestampMs))
 	}
 	return s.ExpiryMs(maxTimestampMs)
 }
