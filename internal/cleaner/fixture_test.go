@@ -119,6 +119,8 @@ type partition struct {
 	topic  atomic.Pointer[config.Topic]
 	// lagging keeps the high watermark where it is.
 	lagging bool
+	// paused keeps the cleaner away after a restart.
+	paused bool
 	// purged is the replicas' leave to purge; dropped counts the sweeps that used it.
 	purged, dropped atomic.Int64
 }
@@ -138,7 +140,9 @@ func (p *partition) open() {
 	p.log, err = p.store.OpenLog(p.tp, meta.TopicID{1}, storage.SettingsFor(p.Settings()))
 	must(p.T, err)
 	p.log.SetHighWatermark(math.MaxInt64)
-	p.Handle = p.cleaner.Add(p.tp, p)
+	if !p.paused {
+		p.Handle = p.cleaner.Add(p.tp, p)
+	}
 }
 
 func (p *partition) remember(settings []string) {

@@ -1,0 +1,71 @@
+package sweep
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/memfs"
+)
+
+// The digests are OpenSSL's, for the bytes 0, 1, 2 and so on as secret and as message.
+func TestHasherIsSipHash13(t *testing.T) {
+	counting := make([]byte, 64)
+	for i := range counting {
+		counting[i] = byte(i)
+	}
+	h := hasher{binary.LittleEndian.Uint64(counting), binary.LittleEndian.Uint64(counting[8:])}
+	for size, want := range map[int]string{
+		0:  "e77ebcb22788a5befd62db6add303001",
+		7:  "1084b923f2aae0c3a62f2ec80848ab77",
+		8:  "aa12fee1d5e3dab4724f16ab35f9c799",
+		16: "d0a8d95715518eebb513b0f83d9e1793",
+		23: "1d127b84405ceab99fd8775a9be6c559",
+		63: "4c5800e34efe426f079f6b0aa75260ad",
+	} {
+		d := h.sum(counting[:size])
+		if got := hex.EncodeToString(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, d.lo), d.hi)); got != want {
+			t.Errorf("%d bytes hash to %s, want %s", size, got, want)
+		}
+	}
+	if first, second := newHasher(), newHasher(); first == second {
+		t.Error("two sweeps share a secret")
+	}
+}
+
+func TestKeysAgreeWithAMapHoweverLittleTheMemory(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		log := rapid.SliceOfN(rapid.Uint16Max(600), 1, 2000).Draw(t, "keys")
+		firstDirty := ordinal(rapid.IntRange(0, len(log)).Draw(t, "first dirty"))
+		disk, dead, h := memfs.New(), newBitmap(ordinal(len(log))), newHasher()
+		k := newKeys(dead, firstDirty, ordinal(len(log))-firstDirty, rapid.Int64Range(0, 20_000).Draw(t, "memory"),
+			func() (vfs.File, error) { return disk.Create("/spill") })
+		defer k.close()
+
+		var entries []entry
+		newer, want := map[uint16]bool{}, make([]bool, len(log))
+		for i := ordinal(len(log)) - 1; i >= 0; i-- {
+			want[i] = newer[log[i]]
+			newer[log[i]] = newer[log[i]] || i >= firstDirty
+			entries = append(entries, entry{h.sum(binary.BigEndian.AppendUint16(nil, log[i])), i})
+		}
+		if _, err := k.offer(entries); err != nil {
+			t.Fatal(err)
+		}
+		if err := k.finish(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		var count ordinal
+		for i := range want {
+			if dead.has(ordinal(i)) != want[i] || dead.count(0, ordinal(i)) != count {
+				t.Fatalf("record %d: dead is %v, after %d others", i, !want[i], dead.count(0, ordinal(i)))
+			}
+			if want[i] {
+				count++
+			}
+		}
+	})
+}
