@@ -126,10 +126,14 @@ func (n *node) survivingData(rng *rand.Rand) []byte {
 	}
 	data = resize(data[:n.intact], size)
 	lossInEight := rng.IntN(3)
+	lost := make([]bool, size/sectorBytes+1)
+	for sector := range lost {
+		lost[sector] = rng.IntN(8) < lossInEight
+	}
 	for _, s := range n.dirty {
 		for from := s.from; from < min(s.to, size); {
 			to := min(from-from%sectorBytes+sectorBytes, s.to, size)
-			if rng.IntN(8) >= lossInEight {
+			if !lost[from/sectorBytes] {
 				copy(data[from:to], n.data[from:to])
 			}
 			from = to
