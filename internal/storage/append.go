@@ -250,17 +250,15 @@ func (l *Log) jitterMs(s *Segment) int64 {
 
 // noteArrival puts the bounds of arrival on the disk before the batches.
 func (s *Segment) noteArrival(arrived arrival) error {
-	noted, write := s.summary.arrivalsOnly(), vfs.WriteFile
-	switch {
-	case s.summary.Bytes == 0:
-		// If a power loss takes this, arrival is unknown, which is safe.
-		noted.LastArrivalMs = arrived.latestMs
-		noted.arrivalBoundMs = saturatingSum(arrived.latestMs, s.log.settings.arrivalRollMs())
-	case arrived.earliestMs < s.summary.FirstArrivalMs:
-		// If it took this, the batches would seem younger than they are.
-		write = vfs.WriteFileSync
-	default:
+	if s.summary.Bytes > 0 && arrived.earliestMs >= s.summary.FirstArrivalMs {
 		return nil
+	}
+	// If a power loss took a correction, the batches would seem younger than they
+	// are. If it takes the first note, their arrival is unknown, which is safe.
+	noted, write := s.summary.arrivalsOnly(), vfs.WriteFileSync
+	if s.summary.Bytes == 0 {
+		noted.LastArrivalMs, write = arrived.latestMs, vfs.WriteFile
+		noted.arrivalBoundMs = saturatingSum(arrived.latestMs, s.log.settings.arrivalRollMs())
 	}
 	noted.FirstArrivalMs, s.saved = arrived.earliestMs, false
 	if err := write(s.log.fs, s.log.pathAt(s.base, summaryExt), noted.encode()); err != nil {

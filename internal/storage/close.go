@@ -108,7 +108,7 @@ func (l *Log) close() error {
 func (l *Log) saveEndSnapshot() error {
 	l.mu.Lock()
 	end := l.end()
-	needed := end != l.endSnapshot && l.active().summary.Bytes > 0
+	needed := end != l.endSnapshot && l.active().file != nil
 	var data []byte
 	if needed {
 		data = l.producers.encode()

@@ -37,6 +37,8 @@ type producer struct {
 	sent []sentBatch // oldest first
 	// lastOffset is that of its newest batch or marker.
 	lastOffset batch.Offset
+	// lastRecords is that of its newest batch that was seen with records.
+	lastRecords batch.Offset
 }
 
 type sentBatch struct {
@@ -141,7 +143,11 @@ func (ps *producers) apply(b batch.Batch) (endedTxn, bool) {
 		p.remember(sentBatch{b.LastSequence(), b.LastOffsetDelta(), b.LastOffset(), b.MaxTimestampMs()})
 	}
 	// A header that a sweep emptied has no records for a transaction to decide.
-	if b.Transactional() && b.Count() > 0 && p.TxnFirst == noOffset {
+	if b.Count() == 0 {
+		return endedTxn{}, false
+	}
+	p.lastRecords = b.LastOffset()
+	if b.Transactional() && p.TxnFirst == noOffset {
 		p.TxnFirst = b.BaseOffset()
 		ps.open = append(ps.open, p.TxnFirst)
 	}
@@ -157,14 +163,18 @@ func (ps *producers) endTxn(p *producer, b batch.Batch) (endedTxn, bool) {
 		return endedTxn{}, false
 	}
 	txn := AbortedTxn{ProducerID: p.ID, First: p.TxnFirst, Marker: b.LastOffset(), LastStable: b.NextOffset()}
-	p.TxnFirst = noOffset
-	if i, ok := slices.BinarySearch(ps.open, txn.First); ok {
-		ps.open = slices.Delete(ps.open, i, i+1)
-	}
+	ps.closeTxn(p)
 	if len(ps.open) > 0 {
 		txn.LastStable = ps.open[0]
 	}
 	return endedTxn{txn, readable && !marker.Commit}, true
+}
+
+func (ps *producers) closeTxn(p *producer) {
+	if i, ok := slices.BinarySearch(ps.open, p.TxnFirst); ok {
+		ps.open = slices.Delete(ps.open, i, i+1)
+	}
+	p.TxnFirst = noOffset
 }
 
 // Producer returns the state of one producer, if the log knows it.

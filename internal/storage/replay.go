@@ -46,7 +46,36 @@ func (r *replay) segmentsOf(files listing, start batch.Offset) ([]*Segment, erro
 	if len(r.segments) == 0 {
 		return nil, nil
 	}
-	return r.segments, r.advanceTo(r.segments[len(r.segments)-1].summary.NextOffset)
+	if err := r.advanceTo(r.segments[len(r.segments)-1].summary.NextOffset); err != nil {
+		return nil, err
+	}
+	return r.segments, r.forgetSweptTxns()
+}
+
+// forgetSweptTxns closes transactions that only seem open, because an old
+// snapshot has them and a sweep has since removed their marker. A marker
+// outlives its records, so these are the ones with no record left.
+func (r *replay) forgetSweptTxns() error {
+	for _, p := range r.producers.byID {
+		if p.TxnFirst == noOffset || p.lastRecords >= r.loadedAt || r.loadedAt == r.at {
+			continue
+		}
+		if left, err := r.holdsRecordsAt(p.lastRecords); err != nil {
+			return err
+		} else if !left {
+			r.producers.closeTxn(p)
+		}
+	}
+	return nil
+}
+
+func (r *replay) holdsRecordsAt(last batch.Offset) (found bool, err error) {
+	for _, s := range r.segments {
+		if s.base <= last && last < s.summary.NextOffset {
+			err = r.eachBatch(s, func(b batch.Batch) { found = found || (b.LastOffset() == last && b.Count() > 0) })
+		}
+	}
+	return found, err
 }
 
 // addSegment takes in a file whose offsets lie below limit. Only a file that no
@@ -198,8 +227,12 @@ func (r *replay) judgeBadBatch(s *Segment, scan *scanner) error {
 // from the newest snapshot that is intact.
 func (r *replay) advanceTo(offset batch.Offset) error {
 	l := r.log
+	first := offset
+	if len(r.segments) > 0 {
+		first = r.segments[0].base
+	}
 	for _, at := range slices.Backward(r.snapshots) {
-		if at > offset || at <= r.at {
+		if at > offset || at <= r.at || at < first {
 			continue
 		}
 		data, err := vfs.ReadFile(l.fs, l.pathAt(at, snapshotExt))
@@ -213,7 +246,7 @@ func (r *replay) advanceTo(offset batch.Offset) error {
 	}
 	for _, s := range r.segments {
 		if s.summary.NextOffset > r.at && s.summary.Bytes > 0 {
-			if err := r.applyProducers(s); err != nil {
+			if err := r.eachBatch(s, r.applyUnseen); err != nil {
 				return err
 			}
 		}
@@ -222,7 +255,13 @@ func (r *replay) advanceTo(offset batch.Offset) error {
 	return nil
 }
 
-func (r *replay) applyProducers(s *Segment) error {
+func (r *replay) applyUnseen(b batch.Batch) {
+	if b.BaseOffset() >= r.at {
+		r.producers.apply(b)
+	}
+}
+
+func (r *replay) eachBatch(s *Segment, visit func(batch.Batch)) error {
 	v, _ := s.lockedView()
 	v.file = r.log.store.files.handleFor(v.file.name())
 	defer v.file.retire()
@@ -230,9 +269,7 @@ func (r *replay) applyProducers(s *Segment) error {
 	scan := v.scanner()
 	defer scan.close()
 	return scan.run(func(_ int64, b batch.Batch) error {
-		if b.BaseOffset() >= r.at {
-			r.producers.apply(b)
-		}
+		visit(b)
 		return nil
 	}, func(Damage) {})
 }

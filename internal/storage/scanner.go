@@ -209,8 +209,9 @@ func (s *scanner) holdsUnwrittenSector(d Damage) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		// A base offset begins with zeros of its own.
-		if n = min(n, int64(len(buf))); n >= 8 && bytes.Equal(buf[:n], zeros[:n]) {
+		n = min(n, int64(len(buf)))
+		ownZeros := n < 8 && d.First>>(64-8*n) == 0 // as most base offsets begin
+		if !ownZeros && bytes.Equal(buf[:n], zeros[:n]) {
 			return true, nil
 		}
 		pos += n

@@ -61,7 +61,7 @@ func decodeSnapshot(data []byte) (producers, error) {
 			timestampMs:  int64(be.Uint64(entry[26:])),
 		}
 		p := ps.obtain(int64(be.Uint64(entry)), int16(be.Uint16(entry[8:])))
-		p.LastTimestampMs, p.lastOffset = sent.timestampMs, sent.lastOffset
+		p.LastTimestampMs, p.lastOffset, p.lastRecords = sent.timestampMs, sent.lastOffset, sent.lastOffset
 		p.CoordinatorEpoch = int32(be.Uint32(entry[34:]))
 		p.TxnFirst = max(noOffset, batch.Offset(be.Uint64(entry[38:])))
 		if sent.lastSequence >= 0 {
