@@ -52,14 +52,13 @@ func (g *classicGroup) join(s *journal.Step, client Client, req *kmsg.JoinGroupR
 	return nil
 }
 
-// checkFit refuses a join that shares no protocol with the other members, or
-// for which there is no room. known is the member that is joining again, if any.
+// checkFit refuses a join that shares no protocol with the members, or for
+// which there is no room. known is the member that is joining again, if any.
 func (g *classicGroup) checkFit(req *kmsg.JoinGroupRequest, known *classicMember) error {
 	common := protocols(req.Protocols)
 	size := common.size()
 	for _, member := range g.members {
-		if member != known {
-			common = common.shared(member.protocols)
+		if common = common.shared(member.protocols); member != known {
 			size += member.protocols.size() + len(member.id) + len(member.instanceID) + len(member.clientID)
 		}
 	}

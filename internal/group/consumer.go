@@ -84,7 +84,7 @@ func (p *profile) classic() bool { return len(p.protocols) > 0 }
 
 func newConsumerGroup(m *machine, id string) *consumerGroup {
 	return &consumerGroup{
-		m: m, id: id,
+		m: m, id: id, epoch: 1, targetEpoch: 1,
 		members:   map[string]*consumerMember{},
 		instances: map[string]*consumerMember{},
 		holders:   map[partitionID]*consumerMember{},

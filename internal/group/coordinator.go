@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"iter"
 	"slices"
 	"strconv"
@@ -208,12 +209,25 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req 
 }
 
 // Commit stores offsets, and returns an error for each or one for them all.
-func (c *Coordinator) Commit(ctx context.Context, commit *Commit) ([]error, error) {
-	t := commit.Transaction
-	if t == nil {
+func (c *Coordinator) Commit(ctx context.Context, commit *Commit) (errs []error, err error) {
+	if commit.Transaction == nil {
 		return ask(ctx, c, commit.Group, func(m *machine, s *journal.Step) ([]error, error) { return m.commit(s, commit) })
 	}
+	// Often the marker is the previous transaction's, which verification waits for.
+	for range maxVerifications {
+		if errs, err = c.commitInTransaction(ctx, commit); !errors.Is(err, errOvertaken) {
+			break
+		}
+	}
+	return errs, err
+}
 
+const maxVerifications = 3
+
+var errOvertaken = errcode.New(kerr.CoordinatorNotAvailable, "a transaction of this producer ended while it was being verified")
+
+func (c *Coordinator) commitInTransaction(ctx context.Context, commit *Commit) ([]error, error) {
+	t := commit.Transaction
 	watching, err := ask(ctx, c, commit.Group, func(m *machine, _ *journal.Step) (*guard, error) {
 		return m.guard(t.Producer.ID), nil
 	})
@@ -232,8 +246,7 @@ func (c *Coordinator) Commit(ctx context.Context, commit *Commit) ([]error, erro
 	}
 	return ask(ctx, c, commit.Group, func(m *machine, s *journal.Step) ([]error, error) {
 		if m.guards[t.Producer.ID] != watching {
-			// Perhaps only the previous transaction's marker: a retry will tell.
-			return nil, errcode.New(kerr.CoordinatorLoadInProgress, "a transaction of this producer has just ended")
+			return nil, errOvertaken
 		}
 		return m.commit(s, commit)
 	})

@@ -1,6 +1,7 @@
 package kafkaapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,6 +14,9 @@ import (
 
 func (h *Coordinators) syncGroup(ctx context.Context, c *caller, req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupResponse) {
 	err := c.check(auth.Read, auth.Group(req.Group))
+	if req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil) {
+		err = cmp.Or[error](err, kerr.InconsistentGroupProtocol)
+	}
 	if err == nil {
 		*resp, err = h.Groups.Sync(ctx, req)
 	}

@@ -152,7 +152,7 @@ func (m *machine) initProducer(s *journal.Step, id string, timeoutMs int32, clai
 		return noProducer, errFenced(t)
 	case t.state == stateOngoing:
 		m.fence(s, t, claimed)
-		return noProducer, busyError{t.ended}
+		return noProducer, errcode.New(kerr.ConcurrentTransactions, "the open transaction is being aborted")
 	case recovering && claimed == t.previous && t.state == stateEmpty:
 		return t.producer, nil
 	}
@@ -250,7 +250,9 @@ func (m *machine) end(s *journal.Step, id string, p Producer, commit, bumps bool
 		t.previous = t.producer
 		t.producer.Epoch++
 	}
-	t.bumps = bumps
+	if t.bumps = bumps; t.state != stateOngoing {
+		t.startedMs = s.NowMs
+	}
 	m.decide(s, t, commit)
 	return next, nil
 }
