@@ -29,6 +29,8 @@ const (
 	// raise the producer's epoch at every commit.
 	produceZstd           = 7
 	produceTransactionsV2 = 12
+
+	maxVerifications = 4
 )
 
 // Write is one batch for a leader to append.
@@ -74,16 +76,20 @@ func (p *Partition) Append(ctx context.Context, w Write) (Appended, error) {
 	if err != nil {
 		return Appended{}, err
 	}
-	appended, guard, err := p.write(w, b, stats, nil)
-	if guard == nil {
-		return appended, err
+	var verified *transactionGuard
+	for range maxVerifications {
+		appended, guard, err := p.write(w, b, stats, verified)
+		if guard == nil {
+			return appended, err
+		}
+		defer p.dropGuard(guard)
+		if err := w.Verify(ctx, b.ProducerID(), b.ProducerEpoch()); err != nil {
+			return Appended{}, err
+		}
+		verified = guard
 	}
-	defer p.dropGuard(guard)
-	if err := w.Verify(ctx, b.ProducerID(), b.ProducerEpoch()); err != nil {
-		return Appended{}, err
-	}
-	appended, _, err = p.write(w, b, stats, guard)
-	return appended, err
+	// Producers retry this code, and not the more fitting CONCURRENT_TRANSACTIONS.
+	return Appended{}, errcode.New(kerr.NotEnoughReplicas, "the transactions of producer %d keep ending while this write is checked", b.ProducerID())
 }
 
 func (p *Partition) checkWritable(w Write) (*leadership, error) {
@@ -119,7 +125,7 @@ func (p *Partition) validate(w Write) (batch.Batch, batch.Stats, error) {
 	return b, stats, err
 }
 
-// write appends b, unless that would open a transaction and verified is nil:
+// write appends b, unless that would open a transaction that is not verified:
 // then it returns a guard, to be passed back once the coordinator has agreed.
 func (p *Partition) write(w Write, b batch.Batch, stats batch.Stats, verified *transactionGuard) (Appended, *transactionGuard, error) {
 	p.writeMu.Lock()

@@ -102,17 +102,29 @@ func marker(b *broker, epoch int16, commit bool) replica.Write {
 
 func agree() error { return nil }
 
+// overtaken is a coordinator that agrees, but whose marker arrives before that
+// answer does. Asked again, it says afterwards.
+func overtaken(b *broker, p *replica.Partition, afterwards error) func() error {
+	asked := false
+	return func() error {
+		if asked {
+			return afterwards
+		}
+		asked = true
+		return b.write(p, marker(b, 0, false))
+	}
+}
+
 func TestNoStrayWriteOpensATransaction(t *testing.T) {
 	withBroker(t, nil, func(t *testing.T, b *broker) {
 		p := b.createTopic("t", 1, nil)
 		refused(t, b.write(p, transactional(b, 0, 0, "unverified", nil)), kerr.InvalidTxnState)
 		refused(t, b.write(p, transactional(b, 0, 0, "denied", func() error { return kerr.InvalidProducerIDMapping })),
 			kerr.InvalidProducerIDMapping)
-		refused(t, b.write(p, transactional(b, 0, 0, "overtaken", func() error { return b.write(p, marker(b, 0, false)) })),
-			kerr.InvalidTxnState)
+		refused(t, b.write(p, transactional(b, 0, 0, "overtaken", overtaken(b, p, kerr.InvalidTxnState))), kerr.InvalidTxnState)
 		equal(t, "offsets", p.Offsets(), replica.Offsets{LastStable: 1, HighWatermark: 1, End: 1})
 
-		must(t, b.write(p, transactional(b, 0, 0, "a", agree)))
+		must(t, b.write(p, transactional(b, 0, 0, "a", overtaken(b, p, nil))))
 		must(t, b.write(p, transactional(b, 0, 1, "b", func() error { return kerr.InvalidTxnState })))
 		equal(t, "while open", b.values(p), "")
 		must(t, b.write(p, marker(b, 0, true)))

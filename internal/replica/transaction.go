@@ -10,8 +10,9 @@ import (
 )
 
 // transactionGuard spans the time between asking the coordinator about a
-// producer and appending its batch. If the transaction ends in between, the
-// batch would open one that no marker will ever close.
+// producer and appending its batch. A marker in between may have ended the very
+// transaction that was confirmed, and the batch would then open one that nothing
+// closes. It may as well be the previous one's, so the coordinator is asked again.
 type transactionGuard struct {
 	lead       *leadership
 	producerID int64
@@ -26,6 +27,9 @@ func (p *Partition) guardTransaction(w Write, b batch.Batch, lead *leadership, v
 	}
 	producer, known := p.log.Producer(b.ProducerID())
 	open := known && producer.Epoch == b.ProducerEpoch() && producer.TxnFirst >= 0
+	if verified != nil && verified.overtaken {
+		verified = nil
+	}
 	switch {
 	case b.Control() && w.EpochBumped && open:
 		return nil, errcode.New(kerr.InvalidProducerEpoch, "producer %d has begun another transaction since this marker was sent", b.ProducerID())
@@ -35,8 +39,6 @@ func (p *Partition) guardTransaction(w Write, b batch.Batch, lead *leadership, v
 		return nil, nil // The log refuses it as fenced.
 	case verified != nil && verified.lead != lead:
 		return nil, p.errNotLeader()
-	case verified != nil && verified.overtaken:
-		return nil, errcode.New(kerr.InvalidTxnState, "the transaction of producer %d ended before this write arrived", b.ProducerID())
 	case open:
 		return nil, nil
 	case verified != nil && !known && w.Version >= produceTransactionsV2 && b.BaseSequence() != 0:
