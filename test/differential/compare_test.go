@@ -5,12 +5,11 @@ package differential
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/winnow/winnow/test/harness"
 )
@@ -90,8 +89,9 @@ func compareOnce(t *testing.T, brokers [2]*harness.Node, versions versionTable, 
 	// Past the first difference the brokers' states may differ too.
 	kafka, winnow := transcripts[0], transcripts[1]
 	for i := range min(len(kafka), len(winnow)) {
-		if diff := cmp.Diff(kafka[i].answer, winnow[i].answer); diff != "" {
-			t.Fatalf("after:\n%s\nDIFFERENT: %s\n(-Kafka +Winnow)\n%s", recount(kafka[max(0, i-8):i]), kafka[i].question, diff)
+		if want, got := kafka[i].answer, winnow[i].answer; !slices.Equal(want, got) {
+			t.Fatalf("after:\n%s\nDIFFERENT: %s\n(-Kafka +Winnow)\n%s%s",
+				recount(kafka[max(0, i-8):i]), kafka[i].question, linesMissingFrom(got, want, "-"), linesMissingFrom(want, got, "+"))
 		}
 	}
 	if os.Getenv("WINNOW_TEST_TRANSCRIPT") != "" {
@@ -103,6 +103,16 @@ func recount(exchanges []exchange) string {
 	var text strings.Builder
 	for _, e := range exchanges {
 		fmt.Fprintf(&text, "> %.700s\n  %.500s\n", e.question, strings.Join(e.answer, " "))
+	}
+	return text.String()
+}
+
+func linesMissingFrom(others, lines []string, mark string) string {
+	var text strings.Builder
+	for _, line := range lines {
+		if !slices.Contains(others, line) {
+			fmt.Fprintln(&text, mark, line)
+		}
 	}
 	return text.String()
 }
