@@ -16,11 +16,7 @@ import (
 func playCleaning(s *session) {
 	at := place{topic: s.createTopic("t", 1, "cleanup.policy=compact", "min.cleanable.dirty.ratio=0", "segment.ms=86400000")}
 	brokers := s.node.With(s.t)
-	write := func(d *draft) {
-		request := s.produceRequest(at, nil, d.encode(s.t))
-		request.Version = max(request.Version, 7) // for zstd
-		s.ask(request)
-	}
+	write := func(d *draft) { s.produce(at, d.encode(s.t)) }
 	x := s.newTransactor("id")
 	for range stepsAPlay / 2 {
 		if s.IntN(3) > 0 {

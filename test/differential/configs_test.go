@@ -51,7 +51,7 @@ var brokerConfigs = []configChoice{
 	{"log.cleaner.min.cleanable.ratio", "0.25", []string{"2"}},
 	{"message.max.bytes", "2000000", []string{"-1"}},
 	{"compression.type", "lz4", []string{"none"}},
-	{"node.id", "2", []string{"1"}},
+	{"delete.topic.enable", "false", []string{"true"}},
 }
 
 // comparableConfig leaves out Winnow's own settings, and one that Kafka's
@@ -74,14 +74,15 @@ type resource struct {
 
 func playTopicConfigs(s *session) {
 	topic := resource{kmsg.ConfigResourceTypeTopic, s.createTopic("t", 1), topicConfigs}
-	anyTopic := func() resource {
-		return mostly(s, topic, resource{topic.kind, "missing", topicConfigs}, resource{topic.kind, "bad name", topicConfigs})
-	}
+	absent := func() string { return pick(s, "missing", "bad name") }
 	s.describeConfigs(topic, nil)
-	alter := func() { s.describeConfigs(topic, s.alterConfigs(anyTopic())) }
-	s.play(alter, alter, alter,
-		func() { s.describeConfigs(topic, s.replaceConfigs(anyTopic())) },
-		func() { s.describeConfigs(anyTopic(), []string{"retention.ms", "unknown"}) })
+	alter := func() { s.describeConfigs(topic, s.alterConfigs(topic)) }
+	s.play(alter, alter, alter, alter, alter,
+		func() { s.describeConfigs(topic, s.replaceConfigs(topic)) },
+		func() { s.ask(setTopicConfig(absent(), "retention.ms", "1")) },
+		func() {
+			s.describeConfigs(resource{topic.kind, pick(s, topic.name, absent()), nil}, []string{"retention.ms", "unknown"})
+		})
 }
 
 func playBrokerConfigs(s *session) {

@@ -32,18 +32,23 @@ func playLog(s *session) {
 	)}
 	var end int64
 	write := func() {
-		if written := s.produce(s.near(at), nil, s.draft().encode(s.t)); written.ErrorCode == 0 {
+		if written := s.produce(s.near(at), s.draft().encode(s.t)); written.ErrorCode == 0 {
 			end = written.BaseOffset + 1
 		}
 	}
 	offset := func() int64 { return mostly(s, s.Int64N(end+1), end+3, end+50, -1, -2) }
 	s.play(write, write, write,
-		func() { s.produce(at, nil, s.spoiledBatch()) },
-		func() { s.produce(at, nil, s.spoiledBatch()) },
+		func() { s.produce(at, s.spoiledBatch()) },
+		func() { s.produce(at, s.spoiledBatch()) },
 		func() { s.fetch(s.near(at), offset()) },
 		func() { s.fetch(s.near(at), offset()) },
 		func() { s.listOffsets(s.near(at)) },
 		func() { s.listOffsets(s.near(at)) },
+		func() {
+			request := s.produceRequest(at, nil, s.draft().encode(s.t))
+			request.Acks, request.Version = pick[int16](s, -1, 2), pick(s, request.Version, firstVersionWithZstd-1-int16(s.IntN(4)))
+			s.send(request)
+		},
 		func() { s.deleteRecords(s.near(at), offset()) },
 		func() { s.offsetForLeaderEpoch(s.near(at)) })
 }
@@ -84,8 +89,10 @@ func (s *session) noise(size int) []byte {
 	return noise
 }
 
+const firstVersionWithZstd = 7
+
 func (s *session) produceRequest(at place, transactionalID *string, batch []byte) *kmsg.ProduceRequest {
-	request := versioned(s, kmsg.NewPtrProduceRequest(), 3)
+	request := versioned(s, kmsg.NewPtrProduceRequest(), firstVersionWithZstd)
 	request.Acks, request.TimeoutMillis, request.TransactionID = -1, timeoutMs, transactionalID
 	request.Topics = []kmsg.ProduceRequestTopic{{
 		Topic: at.topic, TopicID: s.topicID(at.topic),
@@ -94,10 +101,19 @@ func (s *session) produceRequest(at place, transactionalID *string, batch []byte
 	return request
 }
 
-func (s *session) produce(at place, transactionalID *string, batch []byte) kmsg.ProduceResponseTopicPartition {
-	request := s.produceRequest(at, transactionalID, batch)
-	request.Acks = mostly[int16](s, -1, -1, -1, 2)
-	return s.ask(request).(*kmsg.ProduceResponse).Topics[0].Partitions[0]
+func (s *session) produce(at place, batch []byte) kmsg.ProduceResponseTopicPartition {
+	return s.send(s.produceRequest(at, nil, batch))
+}
+
+// send asks a Produce request for one partition.
+func (s *session) send(request *kmsg.ProduceRequest) kmsg.ProduceResponseTopicPartition {
+	response := s.askQuietly(request).(*kmsg.ProduceResponse)
+	written := &response.Topics[0].Partitions[0]
+	if written.ErrorCode != 0 {
+		written.LogStartOffset = -1 // Kafka gives it with some errors and not with others.
+	}
+	s.record(request, response)
+	return *written
 }
 
 func (s *session) leaderEpoch() int32 { return mostly[int32](s, pick[int32](s, -1, 0), 1) }

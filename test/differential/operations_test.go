@@ -53,10 +53,9 @@ func (s *session) alterQuota() {
 	request := versioned(s, kmsg.NewPtrAlterClientQuotasRequest(), 0)
 	request.ValidateOnly = mostly(s, false, true)
 	request.Entries = []kmsg.AlterClientQuotasRequestEntry{{Entity: entity, Ops: some(s, func() kmsg.AlterClientQuotasRequestEntryOp {
-		return kmsg.AlterClientQuotasRequestEntryOp{
-			Key:   mostly(s, pick(s, "producer_byte_rate", "consumer_byte_rate"), "unheard"),
-			Value: mostly(s, 1000, 0, -1, 1.5), Remove: mostly(s, false, true),
-		}
+		type op = kmsg.AlterClientQuotasRequestEntryOp
+		key := pick(s, "producer_byte_rate", "consumer_byte_rate")
+		return mostly(s, op{Key: key, Value: 1000}, op{Key: key, Remove: true}, op{Key: key, Value: pick(s, 0, -1, 1.5)}, op{Key: "unheard", Value: 1})
 	})}}
 	s.change(request)
 }
@@ -73,8 +72,7 @@ func (s *session) alterCredential() {
 	name, mechanism := mostly(s, s.userName(), ""), mostly(s, pick[int8](s, 1, 2), 3)
 	if s.IntN(3) == 0 {
 		request.Deletions = []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: name, Mechanism: mechanism}}
-	}
-	if request.Deletions == nil || s.IntN(4) == 0 {
+	} else {
 		request.Upsertions = []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{{
 			Name: name, Mechanism: mechanism, Iterations: mostly[int32](s, 4096, 4095, 16385),
 			Salt: s.noise(16), SaltedPassword: s.noise(32 * int(mechanism)),

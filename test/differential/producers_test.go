@@ -52,14 +52,14 @@ func playIdempotence(s *session) {
 		d.ProducerEpoch = mostly(s, p.epoch, max(0, p.epoch-1), p.epoch+1)
 		d.FirstSequence = mostly(s, d.FirstSequence, 0, 0, d.FirstSequence+1, max(0, d.FirstSequence-1))
 		sent = append(sent, d.encode(s.t))
-		if s.produce(at, nil, sent[len(sent)-1]).ErrorCode == 0 {
+		if s.produce(at, sent[len(sent)-1]).ErrorCode == 0 {
 			p.epoch, p.sequences[at] = d.ProducerEpoch, d.FirstSequence+d.NumRecords
 		}
 	}
 	write()
 	s.play(write, write, write, write, write,
-		func() { s.produce(at, nil, pick(s, sent...)) },
-		func() { s.produce(at, nil, pick(s, sent[max(0, len(sent)-7):]...)) },
+		func() { s.produce(at, pick(s, sent...)) },
+		func() { s.produce(at, pick(s, sent[max(0, len(sent)-7):]...)) },
 		func() { mostly(s, write, func() { s.initProducer(p) })() },
 		func() { s.describeProducers(s.near(at)) })
 	s.fetch(at, 0)
@@ -132,9 +132,8 @@ func (x *transactor) write(at place, epoch int16) {
 	d := x.draftFrom(&x.producer, at)
 	d.ProducerEpoch = epoch
 	request := x.produceRequest(at, x.transactionalID, d.encode(x.t))
-	request.Version = max(request.Version, 7) // for zstd
 	x.keepTo(request, 12)
-	if x.ask(request).(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode == 0 {
+	if x.send(request).ErrorCode == 0 {
 		x.sequences[at] += d.NumRecords
 	}
 }

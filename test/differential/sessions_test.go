@@ -20,7 +20,7 @@ func playFetchSessions(s *session) {
 
 	write := func() {
 		d, at := s.draft(), place{topic, s.Int32N(partitions)}
-		if s.produce(at, nil, d.encode(s.t)).ErrorCode == 0 {
+		if s.produce(at, d.encode(s.t)).ErrorCode == 0 {
 			ends[at.partition] += int64(d.NumRecords)
 		}
 	}

@@ -3,6 +3,7 @@
 package differential
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,27 +24,14 @@ func (s *session) topicName() string {
 func (s *session) createTopics() {
 	request := versioned(s, kmsg.NewPtrCreateTopicsRequest(), 0)
 	request.TimeoutMillis, request.ValidateOnly = timeoutMs, mostly(s, false, true)
-	request.Topics = some(s, func() kmsg.CreateTopicsRequestTopic {
-		topic := kmsg.CreateTopicsRequestTopic{
-			Topic: s.topicName(), NumPartitions: mostly(s, 1+s.Int32N(3), -1, 0, -2), ReplicationFactor: mostly[int16](s, 1, -1, 0, 2),
-		}
-		if s.IntN(5) == 0 {
-			topic.NumPartitions, topic.ReplicationFactor = mostly[int32](s, -1, 2), mostly[int16](s, -1, 1)
-			topic.ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{
-				{Partition: 0, Replicas: s.replicas()}, {Partition: mostly[int32](s, 1, 0, 2), Replicas: s.replicas()},
-			}
-		}
-		if s.IntN(3) == 0 {
-			name, value := s.config(topicConfigs)
-			topic.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: name, Value: value}}
-		}
-		return topic
-	})
+	request.Topics = some(s, s.topicToCreate)
 	response := s.askQuietly(request).(*kmsg.CreateTopicsResponse)
 	for i := range response.Topics {
 		created := &response.Topics[i]
 		created.Configs = slices.DeleteFunc(created.Configs, func(c kmsg.CreateTopicsResponseTopicConfig) bool { return !comparableConfig(c.Name) })
-		if created.TopicID != [16]byte{} {
+		if request.ValidateOnly {
+			created.TopicID = [16]byte{} // Kafka makes one up.
+		} else if created.TopicID != [16]byte{} {
 			s.topicIDs[created.Topic] = created.TopicID
 		}
 	}
@@ -51,8 +39,29 @@ func (s *session) createTopics() {
 	s.awaitMetadata()
 }
 
+// topicToCreate has at most one fault, since nothing says which of two a broker must name.
+func (s *session) topicToCreate() kmsg.CreateTopicsRequestTopic {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: fmt.Sprint(s.prefix, s.Uint32()), NumPartitions: 1 + s.Int32N(3), ReplicationFactor: 1}
+	assign := func(second int32, replicas []int32) {
+		topic.NumPartitions, topic.ReplicationFactor = -1, -1
+		topic.ReplicaAssignment = []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: []int32{brokerID}}, {Partition: second, Replicas: replicas}}
+	}
+	rename := func() { topic.Topic = s.topicName() }
+	pick(s, rename, rename, rename, rename,
+		func() { topic.NumPartitions = pick[int32](s, -1, 0, -2) },
+		func() { topic.ReplicationFactor = pick[int16](s, -1, 0, 2) },
+		func() { assign(s.Int32N(3), []int32{brokerID}) },
+		func() { assign(1, s.replicas()) },
+		func() { assign(1, []int32{brokerID}); topic.NumPartitions = 2 },
+		func() {
+			name, value := s.config(topicConfigs)
+			topic.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: name, Value: value}}
+		})()
+	return topic
+}
+
 func (s *session) replicas() []int32 {
-	return mostly(s, []int32{brokerID}, []int32{}, []int32{9}, []int32{brokerID, brokerID})
+	return pick(s, []int32{brokerID}, pick(s, []int32{brokerID}, []int32{}, []int32{9}, []int32{brokerID, brokerID}))
 }
 
 func (s *session) createPartitions() {
