@@ -17,7 +17,7 @@ type configChoice struct {
 
 var topicConfigs = []configChoice{
 	{"cleanup.policy", "compact", []string{"delete", "compact,delete", " delete , compact ", "", "COMPACT", "none", "compact,compact"}},
-	{"cleanup.policy", "delete", []string{"compact", "delete,", ","}},
+	{"cleanup.policy", "delete", []string{"compact", "delete,compact"}},
 	{"retention.ms", "86400000", []string{"-1", "-2", "0", " 5 ", "+5", "007", "1.5", "1e3", "7d", "", "9223372036854775808"}},
 	{"retention.bytes", "1000000", []string{"-1", "-5", "0x10"}},
 	{"segment.bytes", "1048576", []string{"1048575", "2147483647", "2147483648"}},

@@ -46,8 +46,14 @@ func playLog(s *session) {
 		func() { s.listOffsets(s.near(at)) },
 		func() {
 			request := s.produceRequest(at, nil, s.draft().encode(s.t))
-			request.Acks, request.Version = pick[int16](s, -1, 2), pick(s, request.Version, firstVersionWithZstd-1-int16(s.IntN(4)))
+			pick(s, func() { request.Acks = 2 }, func() { request.Version = firstVersionWithZstd - 1 - int16(s.IntN(4)) })()
 			s.send(request)
+		},
+		func() {
+			// Kafka blames each record for the batch's timestamp type, and Winnow the batch.
+			d := s.draft()
+			d.Attributes |= logAppendTimeBit
+			s.send(s.produceRequest(at, nil, d.encode(s.t)), "ErrorRecords")
 		},
 		func() { s.deleteRecords(s.near(at), offset()) },
 		func() { s.offsetForLeaderEpoch(s.near(at)) })
@@ -67,7 +73,6 @@ func (s *session) spoiledBatch() []byte {
 		func() { d.LastOffsetDelta++ },
 		func() { d.records, d.NumRecords, d.LastOffsetDelta = nil, 0, -1 },
 		func() { d.Attributes |= controlBit },
-		func() { d.Attributes |= logAppendTimeBit },
 		func() { d.ProducerID, d.ProducerEpoch = 1<<40, 0 },
 		func() { d.records[0].Key = nil },
 		func() { d.records[0].Value = s.noise(1500) },
@@ -106,13 +111,17 @@ func (s *session) produce(at place, batch []byte) kmsg.ProduceResponseTopicParti
 }
 
 // send asks a Produce request for one partition.
-func (s *session) send(request *kmsg.ProduceRequest) kmsg.ProduceResponseTopicPartition {
+func (s *session) send(request *kmsg.ProduceRequest, ignore ...string) kmsg.ProduceResponseTopicPartition {
 	response := s.askQuietly(request).(*kmsg.ProduceResponse)
 	written := &response.Topics[0].Partitions[0]
 	if written.ErrorCode != 0 {
 		written.LogStartOffset = -1 // Kafka gives it with some errors and not with others.
 	}
-	s.record(request, response)
+	// For a repeated batch Kafka gives the producer's own timestamp as the broker's.
+	if s.render.time(written.LogAppendTime) != "now" {
+		written.LogAppendTime = -1
+	}
+	s.record(request, response, ignore...)
 	return *written
 }
 

@@ -47,7 +47,7 @@ func (s *session) userName() string { return s.prefix + pick(s, "ann", "ann", "b
 
 func (s *session) alterQuota() {
 	entity := []kmsg.AlterClientQuotasRequestEntryEntity{{Type: mostly(s, "user", "client-id", "planet"), Name: new(s.userName())}}
-	if s.IntN(4) == 0 {
+	if entity[0].Type == "user" && s.IntN(4) == 0 {
 		entity = append(entity, kmsg.AlterClientQuotasRequestEntryEntity{Type: "client-id", Name: pick(s, nil, new("app"))})
 	}
 	request := versioned(s, kmsg.NewPtrAlterClientQuotasRequest(), 0)

@@ -49,7 +49,8 @@ func TestUnsupportedRequestsAreRefusedAtOnce(t *testing.T) {
 	served := advertised(node)
 	for key := range int16(kmsg.MaxKey + 1) {
 		request := kmsg.RequestForKey(key)
-		if request == nil {
+		// Envelope is served, but only between brokers, and so is not advertised.
+		if request == nil || key == kmsg.Envelope.Int16() {
 			continue
 		}
 		for version := range request.MaxVersion() + 1 {
