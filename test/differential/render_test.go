@@ -59,6 +59,8 @@ func (r renderer) lines(field string, v reflect.Value) []string {
 		return r.list(field, v)
 	case v.Kind() == reflect.Slice && v.Len() == 0 && r.sorted:
 		return nil
+	case field == "Partitions" && r.sorted:
+		return []string{fmt.Sprint(field, "=", slices.Sorted(slices.Values(v.Interface().([]int32))))}
 	default:
 		return []string{field + "=" + r.scalar(field, v)}
 	}
