@@ -49,6 +49,7 @@ type process struct {
 	cleaner    *cleaner.Cleaner
 	peers      *peer.Pool
 	replicas   *replica.Manager
+	coordinators
 }
 
 func (p *process) dead() bool { return p.alive.Err() != nil }
@@ -162,7 +163,7 @@ func (p *process) run() (err error) {
 	defer func() { err = errors.Join(err, p.peers.Close()) }()
 	p.replicas = replica.NewManager(replica.Options{
 		NodeID: id, Store: p.store, Controller: p.controller, Cleaner: p, Peers: p.peers,
-		Settings: p.controller.Layers, Logger: logger, Clock: c.clock, OwesErasure: owesErasure,
+		Settings: p.controller.Layers, Logger: logger, Clock: c.clock, OwesErasure: p.owesErasure,
 	})
 	defer func() { err = errors.Join(err, p.replicas.Close()) }()
 	return p.serve()
@@ -175,6 +176,7 @@ func (p *process) serve() error {
 	}
 	p.replicas.Apply(p.controller.Image())
 	defer p.controller.Watcher().Subscribe(func(_, next *meta.Image) { p.replicas.Apply(next) })()
+	defer p.startCoordinators()()
 	p.ready.Store(true)
 	defer p.ready.Store(false)
 	select {
@@ -196,9 +198,9 @@ func owedKey(partition, broker int32) string {
 	return strconv.Itoa(int(partition)) + " " + strconv.Itoa(int(broker))
 }
 
-func owesErasure(image *meta.Image, _ meta.TopicID, partition, broker int32) bool {
+func (p *process) owesErasure(image *meta.Image, topic meta.TopicID, partition, broker int32) bool {
 	_, owes := image.Record(erasureOwed, owedKey(partition, broker))
-	return owes
+	return owes || p.gate.Owes(image, topic, partition, broker)
 }
 
 // Add passes a partition to the cleaner.
