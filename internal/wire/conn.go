@@ -38,6 +38,7 @@ type conn struct {
 	identity auth.Identity
 	clientID string
 	login    loginState
+	throttle time.Duration // owed before the next request is read
 
 	watchTimer *time.Timer
 	watchDone  chan struct{}
@@ -136,6 +137,13 @@ func (c *conn) limits() (frameBytes, elements int) {
 }
 
 func (c *conn) serveFrame() error {
+	if c.throttle > 0 {
+		c.replies.flush()
+		if err := c.pause(c.throttle); err != nil {
+			return err
+		}
+		c.throttle = 0
+	}
 	if err := c.fill(sizeBytes, c.server.limits.idle); err != nil {
 		return err
 	}
@@ -153,7 +161,7 @@ func (c *conn) serveFrame() error {
 	}
 	frame := c.in.buffered()[sizeBytes : sizeBytes+size]
 	c.in.discard(sizeBytes + size)
-	return c.serveRequest(frame, func() {})
+	return c.serveRequest(frame)
 }
 
 // oversized explains a size prefix that is too large. Usually it is not one.
@@ -176,26 +184,21 @@ func (c *conn) serveLargeFrame(size int) error {
 	if err := c.server.frameBytes.acquire(c.ctx, size); err != nil {
 		return err
 	}
+	defer c.server.frameBytes.release(size)
 	frame := c.server.buffers.get(size)
-	release := func() {
-		if frame != nil {
-			c.server.buffers.put(frame)
-			c.server.frameBytes.release(size)
-			frame = nil
-		}
-	}
-	defer release()
+	defer c.server.buffers.put(frame)
 	if err := c.awaitInput(transferTimeout(size)); err != nil {
 		return err
 	}
 	if err := c.in.readFull(*frame); err != nil {
 		return err
 	}
-	return c.serveRequest(*frame, release)
+	return c.serveRequest(*frame)
 }
 
-// serveRequest calls releaseFrame as soon as it no longer needs the frame.
-func (c *conn) serveRequest(frame []byte, releaseFrame func()) error {
+// serveRequest returns once the reply is written or pending. A request keeps
+// its share of the budgets until then, as a large one makes a large response.
+func (c *conn) serveRequest(frame []byte) error {
 	if c.login.bareTokens {
 		return c.serveBareToken(frame)
 	}
@@ -208,26 +211,24 @@ func (c *conn) serveRequest(frame []byte, releaseFrame func()) error {
 	if err != nil {
 		return malformed{err}
 	}
+	if in.elements > smallRequestElements {
+		c.replies.flush()
+		if err := c.server.elements.acquire(c.ctx, in.elements); err != nil {
+			return err
+		}
+		defer c.server.elements.release(in.elements)
+		defer c.replies.drain()
+	}
 	a := answer{Reply: Reply{Response: in.refusal}, key: in.key, correlationID: in.correlationID, received: received}
 	if in.refusal == nil {
-		a.Reply, err = c.handle(in, len(frame), releaseFrame)
+		a.Reply, err = c.handle(in, len(frame))
 	}
-	releaseFrame()
 	c.replies.send(a)
-	if err == nil && a.Throttle > 0 {
-		c.replies.flush()
-		err = c.pause(a.Throttle)
-	}
+	c.throttle = a.Throttle
 	return err
 }
 
-func (c *conn) handle(in inspected, size int, releaseFrame func()) (Reply, error) {
-	if in.elements > smallRequestElements {
-		if err := c.server.elements.acquire(c.ctx, in.elements); err != nil {
-			return Reply{}, err
-		}
-		defer c.server.elements.release(in.elements)
-	}
+func (c *conn) handle(in inspected, size int) (Reply, error) {
 	if err := in.decode(); err != nil {
 		return Reply{}, malformed{err}
 	}
@@ -238,7 +239,6 @@ func (c *conn) handle(in inspected, size int, releaseFrame func()) (Reply, error
 	if in.key == produceKey {
 		return c.server.handler.Handle(c.ctx, req)
 	}
-	releaseFrame()
 	c.replies.drain()
 	if isLoginKey(in.key) {
 		resp, err := c.serveLogin(in.request)

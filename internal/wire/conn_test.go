@@ -159,7 +159,7 @@ func TestABadFrameClosesOnlyItsConnectionAtOnce(t *testing.T) {
 		"a request of 4294967295 bytes":       withSize(whole, -1),
 		"ends before its last field":          withSize(whole[:len(whole)-6], len(whole)-6-sizeBytes),
 		"the request ends before":             {0, 0, 0, 0},
-		"more than 500000 elements":           withSize(manyTopics, 60<<20),
+		"more than 250000 elements":           withSize(manyTopics, 60<<20),
 		"9999 is not a Kafka request type":    {0, 0, 0, 10, 0x27, 0x0f, 0, 0, 0, 0, 0, 1, 0, 0},
 		"version 2 is not supported":          frameOf(&kmsg.ProduceRequest{Version: 2}, 1),
 		"version 99 is not supported":         frameOf(&kmsg.MetadataRequest{Version: 99}, 1),
@@ -247,6 +247,27 @@ func TestLargeRequestsQueueForMemoryAndSmallOnesDoNot(t *testing.T) {
 			t.Errorf("the second large request took %v, want the first one's timeout", took)
 		}
 		stalled.expectClosed()
+	})
+}
+
+func TestRequestsWithManyElementsQueueUntilEarlierOnesAreAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var started atomic.Int32
+		s := serveInMemory(t, func(ctx context.Context, req *Request) (Reply, error) {
+			started.Add(1)
+			return answerEmpty(ctx, req)
+		}, nil, auth.Access{})
+		wide := &kmsg.MetadataRequest{Version: 4, Topics: slices.Repeat([]kmsg.MetadataRequestTopic{{Topic: new("")}}, maxElements)}
+		first := s.connect()
+		for _, c := range []*client{first, s.connect(), s.connect()} {
+			c.send(wide)
+			synctest.Wait()
+		}
+		before := started.Load()
+		first.receive(wide.ResponseKind())
+		if synctest.Wait(); before != 2 || started.Load() != 3 {
+			t.Errorf("%d started before the first was answered, and %d after", before, started.Load())
+		}
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxElements bounds the array entries and tagged fields of one request.
-	maxElements = 500_000
+	maxElements = 250_000
 	// Requests with more than smallRequestElements share maxElementsInFlight.
 	smallRequestElements = 4096
 	maxElementsInFlight  = 2 * maxElements

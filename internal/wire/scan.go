@@ -92,15 +92,19 @@ func (s *scanner) header() header {
 	return h
 }
 
-// tags skips a tagged section. What a tagged field holds is not known here,
-// so each of its bytes counts as the element that it could be.
+// firstUnknownTag is above any tag that kmsg decodes, as Kafka numbers them from 0.
+const firstUnknownTag = 100
+
+// tags skips a tagged section. A shape does not say what a tagged field holds,
+// so in one that kmsg may decode, each byte counts as the element that it could be.
 func (s *scanner) tags() {
 	fields := s.uvarint()
 	s.count(fields)
 	for ; fields > 0 && s.err == nil; fields-- {
-		s.uvarint()
-		size := s.uvarint()
-		s.count(size)
+		tag, size := s.uvarint(), s.uvarint()
+		if tag < firstUnknownTag {
+			s.count(size)
+		}
 		s.take(size)
 	}
 }

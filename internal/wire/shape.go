@@ -100,7 +100,7 @@ func (p prober) fieldShape(v reflect.Value) shape {
 		return p.inLine(v, reflect.ValueOf([]byte("x")), 1, field{kind: bytesField})
 	case kmsg.Tags:
 		var tags kmsg.Tags
-		tags.Set(100, nil)
+		tags.Set(firstUnknownTag, nil)
 		return p.inLine(v, reflect.ValueOf(tags), 2, field{kind: tagsField})
 	}
 	switch v.Kind() {

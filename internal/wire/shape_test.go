@@ -77,6 +77,15 @@ func (servesEverything) Versions(key int16) (minVersion, maxVersion int16, ok bo
 	return 0, kmsg.RequestForKey(key).MaxVersion(), true
 }
 
+func TestAnUnknownTagIsOneElementWhateverItsSize(t *testing.T) {
+	req := metadataRequest()
+	req.UnknownTags.Set(firstUnknownTag, make([]byte, 1000))
+	d := decoder{handler: servesEverything{}}
+	if in, err := d.inspect(frameOf(req, 1)[sizeBytes:], 100); err != nil || in.elements != 1 {
+		t.Errorf("counted %d elements: %v", in.elements, err)
+	}
+}
+
 func TestElementsAreCountedWhereverTheyHide(t *testing.T) {
 	nested := produceRequest(nil)
 	nested.Topics = slices.Repeat([]kmsg.ProduceRequestTopic{{Partitions: make([]kmsg.ProduceRequestTopicPartition, 10)}}, 10)
