@@ -7,6 +7,7 @@ import (
 
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/controller"
 	"github.com/winnow/winnow/internal/errcode"
 )
 
@@ -81,6 +82,9 @@ func (a *API) changeResource(ctx context.Context, change *settingsChange, valida
 	}
 	switch scope {
 	case config.ScopeTopic:
+		if err := controller.ValidateTopicName(change.name); err != nil {
+			return err
+		}
 		return a.Controller.AlterTopicSettings(ctx, change.name, edit, validateOnly)
 	case config.ScopeBroker:
 		return a.Controller.AlterBrokerSettings(ctx, a.Controller.NodeID(), edit, validateOnly)

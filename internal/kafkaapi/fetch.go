@@ -14,7 +14,6 @@ import (
 )
 
 func (a *API) fetch(ctx context.Context, c *caller, req *kmsg.FetchRequest) (wire.Reply, error) {
-	req.MaxWaitMillis = min(req.MaxWaitMillis, int32(maxTimeout.Milliseconds()))
 	opts := replica.FetchOptions{Owner: c.Principal}
 	follower := replica.IsFollowerFetch(req)
 	if !follower {

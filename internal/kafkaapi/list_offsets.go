@@ -35,7 +35,8 @@ func (a *API) listOffsets(_ context.Context, c *caller, req *kmsg.ListOffsetsReq
 	for _, topic := range req.Topics {
 		refusal := c.check(auth.Describe, auth.Topic(topic.Topic))
 		results := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
-		for _, partition := range topic.Partitions {
+		partitions, _ := distinctEntries(topic.Partitions, func(p kmsg.ListOffsetsRequestTopicPartition) int32 { return p.Partition })
+		for _, partition := range partitions {
 			tp := meta.TopicPartition{Topic: topic.Topic, Partition: partition.Partition}
 			var listed replica.Listed
 			err := refusal

@@ -18,9 +18,15 @@ import (
 	"github.com/winnow/winnow/internal/wire"
 )
 
-// addsPartitionsVersion is the first Produce version whose transactions add
-// their partitions by writing to them.
-const addsPartitionsVersion = 12
+const (
+	// abortableVersion is the first Produce version that knows TRANSACTION_ABORTABLE.
+	abortableVersion = 11
+	// addsPartitionsVersion is the first whose transactions add their partitions
+	// by writing to them.
+	addsPartitionsVersion = 12
+	// maxErrorMessages keeps a response from being many times the size of its request.
+	maxErrorMessages = 1000
+)
 
 // producing is one Produce request from its appends until they are acknowledged.
 type producing struct {
@@ -29,6 +35,7 @@ type producing struct {
 	resp     *kmsg.ProduceResponse
 	writes   []partitionWrite
 	deadline time.Time
+	messages int // error messages in resp so far
 }
 
 type partitionWrite struct {
@@ -141,15 +148,23 @@ func (p *producing) append(ctx context.Context, req *kmsg.ProduceRequest, w *par
 	}
 	if req.TransactionID != nil {
 		write.Verify = func(ctx context.Context, producerID int64, producerEpoch int16) error {
-			ctx, cancel := context.WithDeadline(ctx, p.deadline)
-			defer cancel()
-			return p.api.VerifyTransaction(ctx, *req.TransactionID, producerID, producerEpoch, w.partition, req.Version >= addsPartitionsVersion)
+			return p.verify(ctx, req, w.partition, producerID, producerEpoch)
 		}
 	}
 	var leader *replica.Partition
 	if leader, w.err = p.api.Replicas.Leader(w.partition); w.err == nil {
 		w.appended, w.err = leader.Append(ctx, write)
 	}
+}
+
+func (p *producing) verify(ctx context.Context, req *kmsg.ProduceRequest, tp meta.TopicPartition, producerID int64, producerEpoch int16) error {
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
+	err := p.api.VerifyTransaction(ctx, *req.TransactionID, producerID, producerEpoch, tp, req.Version >= addsPartitionsVersion)
+	if req.Version >= abortableVersion && errcode.Kind(err) == kerr.InvalidTxnState {
+		return errcode.New(kerr.TransactionAbortable, "%s", err)
+	}
+	return err
 }
 
 // Ready implements wire.Pending.
@@ -185,19 +200,26 @@ func (p *producing) Wait(ctx context.Context) {
 }
 
 func (p *producing) reportError(w *partitionWrite) {
-	w.result.BaseOffset = -1
-	w.result.ErrorCode, w.result.ErrorMessage = errcode.Of(w.err), errcode.Message(w.err)
-	if faults, ok := errors.AsType[*batch.RecordErrors](w.err); ok {
-		for _, fault := range faults.Records {
-			w.result.ErrorRecords = append(w.result.ErrorRecords,
-				kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: fault.Index, ErrorMessage: &fault.Message})
-		}
+	w.result.BaseOffset, w.result.ErrorCode = -1, errcode.Of(w.err)
+	if p.messages < maxErrorMessages {
+		explainRefusal(w.result, w.err)
+		p.messages += 1 + len(w.result.ErrorRecords)
 	}
 	switch {
 	case w.result.ErrorCode == kerr.KafkaStorageError.Code && p.resp.Version < 4:
 		w.result.ErrorCode = kerr.NotLeaderForPartition.Code // such clients would not retry the newer code
 	case w.result.ErrorCode == kerr.NotLeaderForPartition.Code && p.resp.Version >= 10:
 		p.pointToLeader(w)
+	}
+}
+
+func explainRefusal(result *kmsg.ProduceResponseTopicPartition, err error) {
+	result.ErrorMessage = errcode.Message(err)
+	if faults, ok := errors.AsType[*batch.RecordErrors](err); ok {
+		for _, fault := range faults.Records {
+			result.ErrorRecords = append(result.ErrorRecords,
+				kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: fault.Index, ErrorMessage: &fault.Message})
+		}
 	}
 }
 
