@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,10 +18,7 @@ import (
 	"github.com/winnow/winnow/internal/words"
 )
 
-const (
-	deliveryTimeout  = 30 * time.Second
-	maxBufferedBytes = 128 << 20
-)
+const maxBufferedBytes = 128 << 20
 
 var codecs = map[string]kgo.CompressionCodec{
 	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
@@ -100,7 +94,6 @@ func (c *produceCommand) produce(cmd *cobra.Command, s *session, args []string) 
 		kgo.RecordPartitioner(partitioner{kgo.StickyKeyPartitioner(nil)}),
 		kgo.ProducerBatchCompression(codecs[c.compression]), kgo.ProducerBatchMaxBytes(c.input.batchBytes()),
 		kgo.MaxBufferedBytes(maxBufferedBytes), kgo.MaxBufferedRecords(100_000),
-		kgo.RecordDeliveryTimeout(deliveryTimeout), kgo.AllowIdempotentProduceCancellation(),
 	)
 	if err != nil {
 		return err
@@ -110,12 +103,15 @@ func (c *produceCommand) produce(cmd *cobra.Command, s *session, args []string) 
 		notef(cmd, "Type one record a line. Ctrl-D ends the input.")
 	}
 
-	sent := &delivery{Topic: name}
-	err = c.input.parse(input, func(line int, record scan.Record) error { return sent.send(ctx, client, line, record) })
-	// What was read before an interrupt or a bad line is still delivered, so that the count is true.
-	if flushErr := client.Flush(context.WithoutCancel(ctx)); sent.failure != nil || flushErr != nil {
-		err = errors.Join(sent.failure, flushErr)
-	}
+	out := newDelivery(client, name)
+	err = c.input.parse(input, func(line int, record scan.Record) error {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		return out.send(line, record)
+	})
+	sent, failure := out.finish()
+	err = cmp.Or(failure, err)
 	if err != nil && (!errors.Is(err, context.Canceled) || !isTerminal(cmd.InOrStdin())) {
 		return fmt.Errorf("%s (%s written)", err.Error(), words.Count(sent.Records, "record"))
 	}
@@ -164,7 +160,7 @@ func (c *produceCommand) openChecked(cmd *cobra.Command) (io.ReadCloser, error) 
 	return file, nil
 }
 
-func (c *produceCommand) report(cmd *cobra.Command, sent *delivery) error {
+func (c *produceCommand) report(cmd *cobra.Command, sent delivered) error {
 	if sent.NullTexts > 0 {
 		notef(cmd, "Warning: %s had the text null as the value, which deletes nothing. For a tombstone, see 'winnow produce --help'.",
 			words.Count(sent.NullTexts, "record"))
@@ -178,83 +174,4 @@ func (c *produceCommand) report(cmd *cobra.Command, sent *delivery) error {
 	}
 	printf(cmd, "Wrote %s to %s.\n", written, sent.Topic)
 	return nil
-}
-
-// delivery counts acknowledged records and keeps the first failure. Its fields
-// may be read without the lock once the client has been flushed.
-type delivery struct {
-	Topic      string `json:"topic"`
-	Records    int64  `json:"records"`
-	Tombstones int64  `json:"tombstones"`
-	NullTexts  int64  `json:"null_texts"`
-
-	mu      sync.Mutex
-	failure error
-}
-
-func (d *delivery) send(ctx context.Context, client *kgo.Client, line int, record scan.Record) error {
-	d.mu.Lock()
-	failure := d.failure
-	d.mu.Unlock()
-	if failure != nil || ctx.Err() != nil {
-		return errors.Join(failure, ctx.Err())
-	}
-	record.Key, record.Value = bytes.Clone(record.Key), bytes.Clone(record.Value)
-	client.Produce(context.WithoutCancel(ctx), record.ToKafka(d.Topic), func(_ *kgo.Record, err error) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		switch {
-		case err == nil:
-			d.count(record)
-		case d.failure == nil:
-			d.failure = refusal("the batch with line "+strconv.Itoa(line), err, produceHint(err))
-		}
-	})
-	return nil
-}
-
-func (d *delivery) count(record scan.Record) {
-	d.Records++
-	if record.Value == nil {
-		d.Tombstones++
-	} else if record.LooksLikeTombstone() {
-		d.NullTexts++
-	}
-}
-
-func produceHint(err error) string {
-	switch {
-	case errors.Is(err, kerr.InvalidTimestamp):
-		return "a timestamp is outside the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms"
-	case errors.Is(err, kerr.MessageTooLarge):
-		return "it is larger than the topic's max.message.bytes"
-	}
-	return ""
-}
-
-// partitioner honours a record's own partition, and otherwise defers.
-type partitioner struct{ byKey kgo.Partitioner }
-
-func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	return topicPartitioner{p.byKey.ForTopic(topic)}
-}
-
-type topicPartitioner struct{ byKey kgo.TopicPartitioner }
-
-func (p topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Partition != scan.Unset || p.byKey.RequiresConsistency(r)
-}
-
-func (p topicPartitioner) Partition(r *kgo.Record, partitions int) int {
-	if r.Partition != scan.Unset {
-		return int(r.Partition)
-	}
-	return p.byKey.Partition(r, partitions)
-}
-
-// OnNewBatch moves records without a key on to another partition.
-func (p topicPartitioner) OnNewBatch() {
-	if sticky, ok := p.byKey.(kgo.TopicPartitionerOnNewBatch); ok {
-		sticky.OnNewBatch()
-	}
 }

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/winnow/winnow/internal/scan"
+)
+
+// stallTimeout is how long records may wait without any being acknowledged.
+// The client's own timeout counts from a record's timestamp, and would refuse a backfill.
+const stallTimeout = 30 * time.Second
+
+// delivered counts acknowledged records.
+type delivered struct {
+	Topic      string `json:"topic"`
+	Records    int64  `json:"records"`
+	Tombstones int64  `json:"tombstones"`
+	NullTexts  int64  `json:"null_texts"`
+}
+
+// delivery sends records and keeps the first failure. It outlives an interrupt,
+// so that what was read is still written and the count is true.
+type delivery struct {
+	client  *kgo.Client
+	topic   string
+	stalled context.Context
+
+	mu       sync.Mutex
+	watchdog *time.Timer // Runs while waiting > 0.
+	waiting  int
+	count    delivered
+	failure  error
+}
+
+func newDelivery(client *kgo.Client, topic string) *delivery {
+	stalled, giveUp := context.WithCancelCause(context.Background())
+	d := &delivery{client: client, topic: topic, stalled: stalled, count: delivered{Topic: topic}}
+	d.watchdog = time.AfterFunc(stallTimeout, func() {
+		giveUp(fmt.Errorf("no broker has acknowledged a record for %s, and those under way may or may not be written", stallTimeout))
+	})
+	d.watchdog.Stop()
+	return d
+}
+
+func (d *delivery) send(line int, record scan.Record) error {
+	d.mu.Lock()
+	failure := cmp.Or(context.Cause(d.stalled), d.failure)
+	if failure == nil {
+		if d.waiting++; d.waiting == 1 {
+			d.watchdog.Reset(stallTimeout)
+		}
+	}
+	d.mu.Unlock()
+	if failure != nil {
+		return failure
+	}
+	record.Key, record.Value = bytes.Clone(record.Key), bytes.Clone(record.Value)
+	d.client.Produce(d.stalled, record.ToKafka(d.topic), func(_ *kgo.Record, err error) { d.settle(line, record, err) })
+	return nil
+}
+
+func (d *delivery) settle(line int, record scan.Record, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.waiting--; d.waiting == 0 {
+		d.watchdog.Stop()
+	} else {
+		d.watchdog.Reset(stallTimeout)
+	}
+	if err != nil {
+		d.failure = cmp.Or(d.failure, refusal("the batch with line "+strconv.Itoa(line), err, produceHint(err)))
+		return
+	}
+	d.count.Records++
+	if record.Value == nil {
+		d.count.Tombstones++
+	} else if record.LooksLikeTombstone() {
+		d.count.NullTexts++
+	}
+}
+
+// finish waits for the records that are under way.
+func (d *delivery) finish() (delivered, error) {
+	err := d.client.Flush(d.stalled)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.count, cmp.Or(context.Cause(d.stalled), d.failure, err)
+}
+
+func produceHint(err error) string {
+	switch {
+	case errors.Is(err, kerr.InvalidTimestamp):
+		return "a timestamp is outside the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms"
+	case errors.Is(err, kerr.MessageTooLarge):
+		return "it is larger than the topic's max.message.bytes"
+	}
+	return ""
+}
+
+// partitioner honours a record's own partition, and otherwise defers.
+type partitioner struct{ byKey kgo.Partitioner }
+
+func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	return topicPartitioner{p.byKey.ForTopic(topic)}
+}
+
+type topicPartitioner struct{ byKey kgo.TopicPartitioner }
+
+func (p topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
+	return r.Partition != scan.Unset || p.byKey.RequiresConsistency(r)
+}
+
+func (p topicPartitioner) Partition(r *kgo.Record, partitions int) int {
+	if r.Partition != scan.Unset {
+		return int(r.Partition)
+	}
+	return p.byKey.Partition(r, partitions)
+}
+
+// OnNewBatch moves records without a key on to another partition.
+func (p topicPartitioner) OnNewBatch() {
+	if sticky, ok := p.byKey.(kgo.TopicPartitionerOnNewBatch); ok {
+		sticky.OnNewBatch()
+	}
+}
