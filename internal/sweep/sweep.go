@@ -10,6 +10,7 @@ package sweep
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/winnow/winnow/internal/batch"
@@ -136,11 +137,14 @@ func (s *sweep) snapshot() error {
 	// Offsets come first: what was stable then is the same in any later segments.
 	offsets := s.log.Offsets()
 	summaries := s.log.Summaries()
-	s.end = summaries[len(summaries)-1].BaseOffset
-	if err := s.log.Sync(s.end); err != nil {
-		return err
+	durable := s.log.Segments()
+	if len(durable) < len(summaries)-1 {
+		if err := s.log.Sync(math.MaxInt64); err != nil {
+			return err
+		}
+		durable = s.log.Segments()
 	}
-	for i, closed := range s.log.Segments() {
+	for i, closed := range durable {
 		if i == len(summaries)-1 {
 			break
 		}
