@@ -34,9 +34,6 @@ func (l *Log) load() error {
 		}
 		return l.load()
 	}
-	for len(segments) > 1 && segments[1].base <= st.start && !segments[1].pending {
-		segments = segments[1:]
-	}
 	if err := l.removeStrays(files, segments); err != nil {
 		return err
 	}

@@ -24,7 +24,11 @@ type replay struct {
 }
 
 func (r *replay) segmentsOf(files listing, start batch.Offset) ([]*Segment, error) {
+	// A crash may have left any of the segments below the start, with holes between.
 	bases := files.bases(logExt)
+	for len(bases) > 1 && bases[1] <= start {
+		bases = bases[1:]
+	}
 	for i, base := range bases {
 		limit := everything
 		if i+1 < len(bases) {

@@ -58,6 +58,9 @@ func (l *Log) segmentsBelow(offset batch.Offset) (start batch.Offset, doomed []*
 // start without writing anything. Unlinking several is not atomic, and a crash
 // could leave a hole unless the state file says where the log starts.
 func (l *Log) stepStart(start, offset batch.Offset, doomed []*Segment) error {
+	if len(doomed) > 0 {
+		l.keepProducersFrom(len(doomed))
+	}
 	if start < offset && len(doomed) != 1 {
 		s := l.state()
 		s.start = offset
@@ -73,9 +76,6 @@ func (l *Log) stepStart(start, offset batch.Offset, doomed []*Segment) error {
 }
 
 func (l *Log) removeFront(doomed []*Segment, start batch.Offset) error {
-	if len(doomed) > 0 {
-		l.keepProducersFrom(len(doomed))
-	}
 	l.mu.Lock()
 	l.segments = slices.Clone(l.segments[len(doomed):])
 	l.start = max(start, l.segments[0].base)
@@ -104,12 +104,13 @@ func (l *Log) keepProducersFrom(i int) {
 	var err error
 	switch path := l.pathAt(s.base, snapshotExt); {
 	case none:
+		return
 	case unwritten != nil:
 		err = vfs.WriteFileSync(l.fs, path, unwritten)
 	default:
 		err = vfs.SyncFile(l.fs, path)
 	}
-	if err != nil {
+	if err = errors.Join(err, l.syncDir()); err != nil {
 		l.logger.Debug("cannot sync a producer snapshot", "error", err)
 	}
 }
