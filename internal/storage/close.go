@@ -40,7 +40,7 @@ func (s *Store) Close(brokerEpoch int64) error {
 	for _, l := range logs {
 		group.Go(l.close)
 	}
-	err := errors.Join(group.Wait(), s.SaveHighWatermarks())
+	err := errors.Join(group.Wait(), s.removeDeleted(), s.SaveHighWatermarks())
 	for _, d := range s.dirs {
 		if err == nil && s.allDurable(d) {
 			err = d.markCleanStop(brokerEpoch)
@@ -100,7 +100,7 @@ func (l *Log) close() error {
 		}
 	}
 	l.leftovers = nil
-	l.retire(l.halt(ErrClosed))
+	retireFiles(l.halt(ErrClosed))
 	return errors.Join(err, l.wipe(l.lingering))
 }
 

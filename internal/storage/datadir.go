@@ -20,9 +20,6 @@ import (
 // FormatVersion is the version of the data folders that this build writes.
 const FormatVersion = 1
 
-// KafkaMetadataTopic names the folder in which Kafka's controller keeps its log.
-const KafkaMetadataTopic = "__cluster_metadata"
-
 // manyLogs is the number of logs from which one sync of the whole file system
 // is cheaper than a sync of each.
 const manyLogs = 64
@@ -104,7 +101,7 @@ func (d *dataDir) open(nodeID int32) (partitions []meta.TopicPartition, err erro
 		return nil, err
 	}
 	for _, entry := range entries {
-		if tp, ok := SplitFolderName(entry.Name()); ok && !entry.Type().IsRegular() && tp.Topic != KafkaMetadataTopic {
+		if tp, ok := SplitFolderName(entry.Name()); ok && !entry.Type().IsRegular() && tp.Topic != meta.QuorumTopic {
 			partitions = append(partitions, tp)
 		}
 	}
@@ -113,13 +110,6 @@ func (d *dataDir) open(nodeID int32) (partitions []meta.TopicPartition, err erro
 	}
 	if err := d.checkFormat(len(partitions) > 0); err != nil {
 		return nil, err
-	}
-	for _, entry := range entries {
-		if entry.IsDir() && strings.HasSuffix(entry.Name(), deletedSuffix) {
-			if err := vfs.RemoveAll(d.fs, d.pathOf(entry.Name())); err != nil {
-				return nil, err
-			}
-		}
 	}
 	return partitions, errors.Join(d.readWatermarks(), d.info().Err)
 }
@@ -201,7 +191,7 @@ func (d *dataDir) begin(partitions int) error {
 	if err := vfs.RemoveIfExists(d.fs, d.pathOf(cleanStopFile)); err != nil {
 		return err
 	}
-	return d.fs.SyncDir(d.path)
+	return d.removeDeleted()
 }
 
 func (d *dataDir) markCleanStop(brokerEpoch int64) error {

@@ -1,10 +1,7 @@
 package storage
 
 import (
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
 
@@ -31,6 +28,9 @@ type folder struct {
 	dir     *dataDir // nil while nothing is on the disk
 	topicID meta.TopicID
 	log     *Log
+	// condemned is set while a deletion has failed to take the folder away.
+	condemned bool
+	held      []*handle // by its readers
 }
 
 func (s *Store) addFolder(d *dataDir, tp meta.TopicPartition) error {
@@ -185,70 +185,14 @@ func (s *Store) loadLog(f *folder, tp meta.TopicPartition, settings Settings) er
 	l.editing.Lock()
 	defer l.editing.Unlock()
 	if err := l.load(); err != nil {
-		l.retire(l.halt(ErrClosed))
+		retireFiles(l.halt(ErrClosed))
 		return err
 	}
 	s.mu.Lock()
-	f.log = l
+	f.log, f.condemned, f.held = l, false, nil
 	s.mu.Unlock()
 	if !f.dir.clean {
 		s.scrubber.add(l)
 	}
 	return nil
-}
-
-// Delete durably removes a partition, whether or not its log is open.
-func (s *Store) Delete(tp meta.TopicPartition) error {
-	return s.withFolder(tp, func(f *folder) error {
-		if f.dir == nil {
-			return nil
-		}
-		return s.deleteFolder(f, tp)
-	})
-}
-
-func (s *Store) deleteFolder(f *folder, tp meta.TopicPartition) error {
-	d, afterUnlink := f.dir, func() error { return nil }
-	if l := f.log; l != nil {
-		l.editing.Lock()
-		l.leftovers = nil
-		linger := l.retire(l.halt(ErrClosed))
-		l.editing.Unlock()
-		afterUnlink = func() error {
-			l.editing.Lock()
-			defer l.editing.Unlock()
-			return linger()
-		}
-	}
-	// One rename takes all of it away, so that a crash cannot leave a part.
-	doomed := d.pathOf(rand.Text() + deletedSuffix)
-	err := s.fs.Rename(d.pathOf(tp.String()), doomed)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	s.mu.Lock()
-	f.log = nil
-	if err == nil {
-		delete(d.watermarks, partitionKey{f.topicID, tp.Partition})
-		d.watermarksMoved.Store(true)
-		s.counts[d]--
-		f.dir, f.topicID = nil, meta.TopicID{}
-	}
-	s.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	steps := chores{
-		func() error { return s.fs.SyncDir(d.path) },
-		func() error { return vfs.RemoveAll(s.fs, doomed) },
-		afterUnlink,
-	}
-	if err = steps.run(); err != nil {
-		s.background.spawn(func() {
-			s.background.insist(steps.run, func(err error) {
-				s.logger.Warn("cannot remove a deleted partition, and will try again", "partition", tp.String(), "error", err)
-			})
-		})
-	}
-	return err
 }

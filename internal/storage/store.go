@@ -42,6 +42,7 @@ type Store struct {
 	files       *fileCache
 	indexes     indexCache
 	background  *background
+	deletions   deletions
 	scrubber    scrubber
 	keyBuilders *semaphore.Weighted
 

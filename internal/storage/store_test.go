@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -97,6 +98,28 @@ func TestDeletedPartitionIsWholeOrGoneAfterAnyCrash(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestFinishDeletionsVouchesOnlyForWhatIsOffTheDisk(t *testing.T) {
+	for _, op := range []memfs.Op{memfs.OpRename, memfs.OpSyncDir, memfs.OpRemove} {
+		withLog(t, func(f *fixture) {
+			f.fill(2, 1)
+			records, err := f.Read(from(0, 1))
+			must(t, err)
+			synctest.Wait()
+			f.disk.Intercept(failing(op, syscall.EIO))
+			if f.store.Delete(orders) == nil || f.store.FinishDeletions() == nil {
+				t.Errorf("a failed %s is not reported", op)
+			}
+			f.disk.Intercept(nil)
+			must(t, errors.Join(f.store.Delete(orders), f.store.FinishDeletions()))
+			f.wantGone("value-")
+			if files := f.disk.Crash(nil).Find([]byte("value-")); files != nil {
+				t.Errorf("a power loss brings back %q", files)
+			}
+			must(t, records.Close())
+		})
+	}
 }
 
 func TestTopicOfTheSameNameStartsEmpty(t *testing.T) {

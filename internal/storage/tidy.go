@@ -122,13 +122,7 @@ func (l *Log) Settle() error {
 // step that, once their files are durably unlinked, bounds how long readers may
 // keep the bytes. The caller holds l.editing.
 func (l *Log) retire(segments []*Segment) (afterUnlink func() error) {
-	var held []*handle
-	for _, s := range segments {
-		s.retireKeys()
-		if s.file != nil && s.file.retire() {
-			held = append(held, s.file)
-		}
-	}
+	held := retireFiles(segments)
 	return func() error {
 		if len(held) > 0 {
 			l.lingering = append(l.lingering, held...)
@@ -136,6 +130,17 @@ func (l *Log) retire(segments []*Segment) (afterUnlink func() error) {
 		}
 		return nil
 	}
+}
+
+// retireFiles returns the files that readers still hold.
+func retireFiles(segments []*Segment) (held []*handle) {
+	for _, s := range segments {
+		s.retireKeys()
+		if s.file != nil && s.file.retire() {
+			held = append(held, s.file)
+		}
+	}
+	return held
 }
 
 func (l *Log) wipeLater(held []*handle) {

@@ -147,7 +147,7 @@ func (l *Log) TruncateTo(offset batch.Offset) error {
 
 	// Newest first and one by one, so that a crash leaves a prefix.
 	afterUnlink := l.retire(segments[len(kept):])
-	l.retire(kept)
+	retireFiles(kept)
 	for _, s := range slices.Backward(segments[len(kept):]) {
 		l.leftovers.add(l.removal(s.base), l.syncDir)
 	}
