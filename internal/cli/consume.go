@@ -55,6 +55,7 @@ Whatever is not plain text on one line is quoted. --json gives the exact bytes.`
 	c.printer.addFlags(cmd)
 	flags.StringVar(&c.fromText, "from", "start", "`where` to begin: start, end, an offset, -N before the end, a time ago (15m) or a date")
 	flags.Int32SliceVarP(&c.partitions, "partition", "p", nil, "read only the partition of this `number` (repeatable)")
+	flags.Lookup("partition").DefValue = ""
 	flags.StringVarP(&c.group, "group", "g", "", "resume at the position of the group of this `name`, and move it on")
 	flags.BoolVarP(&c.follow, "follow", "f", false, "wait for new records instead of stopping at the end")
 	flags.Int64VarP(&c.limit, "max-messages", "n", 0, "stop after this many records")

@@ -100,6 +100,8 @@ func (p *recordParser) parse(input io.Reader, emit func(line int, record scan.Re
 func (p *recordParser) parseLine(line []byte) (scan.Record, error) {
 	record := scan.Record{Partition: scan.Unset, TimestampMs: scan.Unset, Key: p.key, Value: line}
 	switch {
+	case p.json && (line[0] == '[' || string(bytes.TrimSpace(line)) == "{"):
+		return record, errors.New("this is a JSON document, and JSON Lines has one record on each line; jq -c converts it")
 	case p.json:
 		if err := record.UnmarshalJSON(line); err != nil {
 			return record, fmt.Errorf(`%w; each line must be like {"key":"k","value":"v"}`, err)

@@ -174,6 +174,11 @@ func DecodeBytes(field string, text json.RawMessage, encoded *string) ([]byte, e
 	}
 	var decoded string
 	err := json.Unmarshal(text, &decoded)
+	// The decoder turns half a surrogate pair into U+FFFD without a word.
+	const replacement = string(utf8.RuneError)
+	if made := strings.Count(decoded, replacement); made > 0 && made > bytes.Count(text, []byte(replacement))+bytes.Count(bytes.ToLower(text), []byte(`\ufffd`)) {
+		return nil, fmt.Errorf(`"%s" has an escape that is no character; give such bytes as "%[1]s_base64"`, field)
+	}
 	return append([]byte{}, decoded...), err
 }
 

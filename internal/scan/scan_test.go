@@ -170,6 +170,7 @@ func TestBadRecordsAreExplainedWithoutBeingQuoted(t *testing.T) {
 		`{"value_base64":"secret!"}`:           "not base64",
 		`{"value":"secret"} {}`:                "more text follows",
 		`{"value":"secret`:                     "incomplete",
+		`{"value":"secret\ud800"}`:             "no character",
 		`secret`:                               "invalid JSON at byte 1",
 		`"secret"`:                             "expected a JSON object",
 		`{"value":"x","partition":"secret"}`:   `"partition" cannot be this string`,
@@ -181,4 +182,20 @@ func TestBadRecordsAreExplainedWithoutBeingQuoted(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", input, err, want)
 		}
 	}
+}
+
+func FuzzRecordJSON(f *testing.F) {
+	for _, seed := range []string{`{"key":1,"value":null}`, `{"value_base64":"/w==","headers":[{"key":"\ufffd"}]}`, `{"value":[{}],"partition":3}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		var first, second Record
+		if first.UnmarshalJSON(input) != nil {
+			return
+		}
+		encoded, err := json.Marshal(first)
+		if err != nil || second.UnmarshalJSON(encoded) != nil || !reflect.DeepEqual(first, second) {
+			t.Errorf("%#v came back from %s as %#v", first, encoded, second)
+		}
+	})
 }
