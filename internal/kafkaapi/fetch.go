@@ -20,7 +20,7 @@ func (a *API) fetch(ctx context.Context, c *caller, req *kmsg.FetchRequest) (wir
 		opts.Allow = func(topic string) error { return c.checkTopic(auth.Read, topic) }
 		// One response must not put a client so far over its quota that it times out.
 		req.MaxBytes = int32(min(int(req.MaxBytes), a.Security.Quotas.Burst(auth.ConsumerByteRate, c.Principal, c.ClientID)))
-	} else if c.check(auth.ClusterAction, auth.Cluster()) != nil {
+	} else if auth.Denied(c.check(auth.ClusterAction, auth.Cluster())) {
 		return refuseFetch(req), nil
 	}
 

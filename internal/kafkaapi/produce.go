@@ -83,6 +83,11 @@ func (a *API) produce(ctx context.Context, c *caller, req *kmsg.ProduceRequest) 
 func (p *producing) plan(req *kmsg.ProduceRequest) {
 	image := p.api.Controller.Image()
 	transactionErr := p.checkTransaction(req)
+	partitions := 0
+	for i := range req.Topics {
+		partitions += len(req.Topics[i].Partitions)
+	}
+	p.writes = make([]partitionWrite, 0, partitions)
 	p.resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
 		topic, result := &req.Topics[i], &p.resp.Topics[i]

@@ -257,7 +257,7 @@ func TestRequestsWithManyElementsQueueUntilEarlierOnesAreAnswered(t *testing.T) 
 			started.Add(1)
 			return answerEmpty(ctx, req)
 		}, nil, auth.Access{})
-		wide := &kmsg.MetadataRequest{Version: 4, Topics: slices.Repeat([]kmsg.MetadataRequestTopic{{Topic: new("")}}, maxElements)}
+		wide := &kmsg.MetadataRequest{Version: 4, Topics: slices.Repeat([]kmsg.MetadataRequestTopic{{Topic: new("")}}, maxElements/2)}
 		first := s.connect()
 		for _, c := range []*client{first, s.connect(), s.connect()} {
 			c.send(wide)
@@ -325,8 +325,8 @@ func TestAThrottledClientIsAnsweredFirstAndThenLeftUnread(t *testing.T) {
 			return Reply{Response: req.Body.ResponseKind(), Throttle: 3 * time.Second}, nil
 		}, nil, auth.Access{}).connect()
 		start := time.Now()
-		for i := range time.Duration(3) {
-			if c.call(produceRequest(nil)); time.Since(start) != i*3*time.Second {
+		for i := range 3 {
+			if c.call(produceRequest(nil)); time.Since(start) != time.Duration(3*i)*time.Second {
 				t.Errorf("response %d came after %v", i, time.Since(start))
 			}
 		}

@@ -13,9 +13,9 @@ import (
 const (
 	// maxElements bounds the array entries and tagged fields of one request.
 	maxElements = 250_000
-	// Requests with more than smallRequestElements share maxElementsInFlight.
+	// Requests with more than smallRequestElements also share one maxElements,
+	// as an element costs hundreds of bytes once decoded and answered.
 	smallRequestElements = 4096
-	maxElementsInFlight  = 2 * maxElements
 	// maxPending bounds the unanswered Produce requests of one connection.
 	maxPending = 64
 

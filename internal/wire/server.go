@@ -75,7 +75,7 @@ func Serve(opts Options, listeners ...Listener) *Server {
 		listeners:  listeners,
 		decoder:    decoder{handler: opts.Handler},
 		frameBytes: newBudget(limits.bytesInFlight),
-		elements:   newBudget(maxElementsInFlight),
+		elements:   newBudget(maxElements),
 		conns:      map[*conn]struct{}{},
 		perHost:    map[string]int{},
 	}
