@@ -31,7 +31,7 @@ type ACL struct {
 
 // Validate refuses an ACL that is incomplete or could never apply.
 func (a ACL) Validate() error {
-	problem := ""
+	var problem string
 	principalType, name, _ := strings.Cut(a.Principal, ":")
 	switch {
 	case a.Resource.Type < kmsg.ACLResourceTypeTopic || a.Resource.Type > kmsg.ACLResourceTypeUser:

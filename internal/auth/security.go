@@ -71,7 +71,7 @@ func New(opts Options) (*Security, error) {
 	if err := s.secureListeners(endpoints); err != nil {
 		return nil, err
 	}
-	if err := s.readPeerLogin(endpoints.InterBroker, opts.Clustered); err != nil {
+	if err := s.readPeerLogin(endpoints.InterBroker); err != nil && opts.Clustered {
 		return nil, fmt.Errorf("brokers cannot log in to each other on the listener %s: %w", endpoints.InterBroker, err)
 	}
 	s.http = s.httpLoginFor(endpoints)
@@ -123,24 +123,21 @@ func (s *Security) newAuthorizer() (*Authorizer, error) {
 	return a, nil
 }
 
-// readPeerLogin finds this broker's own credentials. A node alone needs none.
-func (s *Security) readPeerLogin(listener string, clustered bool) error {
+// readPeerLogin finds this broker's own credentials.
+func (s *Security) readPeerLogin(listener string) error {
 	secured := s.listeners[listener]
 	s.Peer.tls = secured.source
 	if secured.SASL == nil {
 		return nil
 	}
 	mechanism := cmp.Or(config.InterBrokerMechanism.In(s.settings), secured.SASL.Mechanisms[0])
-	err := fmt.Errorf("%s names %s, which sasl.enabled.mechanisms does not", config.InterBrokerMechanism.Name, mechanism)
-	if slices.Contains(secured.SASL.Mechanisms, mechanism) {
-		err = s.Peer.readLogin(s.settings.ForListener(listener, mechanism), mechanism)
+	if !slices.Contains(secured.SASL.Mechanisms, mechanism) {
+		return fmt.Errorf("%s names %s, which sasl.enabled.mechanisms does not", config.InterBrokerMechanism.Name, mechanism)
 	}
-	switch {
-	case err != nil && clustered:
+	if err := s.Peer.readLogin(s.settings.ForListener(listener, mechanism), mechanism); err != nil {
 		return err
-	case err != nil:
-		return nil
-	case mechanism != mechanismPlain:
+	}
+	if mechanism != mechanismPlain {
 		// Kafka's storage tool would have created this user; Winnow has no format step.
 		s.initialUsers = append(s.initialUsers, initialUser{scramUser{s.Peer.user, scramMechanismNamed(mechanism)}, s.Peer.password})
 	}
