@@ -1,26 +1,38 @@
 package protocol
 
 import (
+	"debug/buildinfo"
 	"encoding/binary"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/test/harness"
 )
 
-func peakMiB(t *testing.T, node *harness.Node) int {
+func expectPeakBelow(t *testing.T, node *harness.Node, limitMiB int) {
+	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", node.PID()))
 	harness.Check(t, err)
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	kib, err := strconv.Atoi(strings.Fields(rest)[0])
+	peakKiB, err := strconv.Atoi(strings.Fields(rest)[0])
 	harness.Check(t, err)
-	return kib >> 10
+	build, err := buildinfo.ReadFile(harness.Binary(t))
+	harness.Check(t, err)
+	if slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		limitMiB *= 5 // the race detector shadows every byte
+	}
+	if peakKiB>>10 > limitMiB {
+		t.Errorf("the broker used %d MiB, over %d", peakKiB>>10, limitMiB)
+	}
 }
 
 // A broker that let kmsg size its slices from these counts would need gigabytes.
@@ -44,7 +56,25 @@ func TestHugeDeclaredCountsAreDroppedInLittleMemory(t *testing.T) {
 	conn.ExpectClosed()
 
 	node.WaitReady()
-	if peak := peakMiB(t, node); peak > 160 {
-		t.Errorf("the broker used %d MiB", peak)
+	expectPeakBelow(t, node, 160)
+}
+
+func TestTheWidestAllowedRequestsFitInBoundedMemory(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	wide := produceRequest(strings.Repeat("n", 249), nil)
+	wide.Topics[0].Partitions = make([]kmsg.ProduceRequestTopicPartition, 249_000)
+	conns := make([]*harness.Conn, 6)
+	var reading sync.WaitGroup
+	for i := range conns {
+		conns[i] = harness.Dial(t, node.Addr)
+		conns[i].Send(wide)
+		reading.Go(func() {
+			if resp, err := conns[i].Receive(wide); err != nil || produced(resp).ErrorCode != kerr.UnknownTopicOrPartition.Code {
+				t.Errorf("request %d was not answered with its error: %v", i, err)
+			}
+		})
 	}
+	reading.Wait()
+	expectPeakBelow(t, node, 384)
 }

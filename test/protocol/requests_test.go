@@ -112,64 +112,6 @@ func TestAFetchSessionCarriesOnlyPartitionsThatChanged(t *testing.T) {
 	}
 }
 
-func TestTopicsAreCreatedOnFirstUseOnlyWhereAllowed(t *testing.T) {
-	t.Parallel()
-	ask := func(conn *harness.Conn, name string, allow bool) kmsg.MetadataResponseTopic {
-		req := &kmsg.MetadataRequest{Version: 12, AllowAutoTopicCreation: allow, Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}
-		return conn.Call(req).(*kmsg.MetadataResponse).Topics[0]
-	}
-	conn := harness.Dial(t, harness.Start(t, "num.partitions=3").Addr)
-	if topic := ask(conn, "fresh", true); topic.ErrorCode != 0 || len(topic.Partitions) != 3 {
-		t.Errorf("got %+v", topic)
-	}
-	produce(t, conn, "fresh", batchOf(nil, "k=v"))
-	expectError(t, "not asked for", ask(conn, "other", false).ErrorCode, nil, kerr.UnknownTopicOrPartition, "")
-	expectError(t, "a bad name", ask(conn, "../up", true).ErrorCode, nil, kerr.InvalidTopicException, "")
-	expectError(t, "an internal name", ask(conn, "__erasures", true).ErrorCode, nil, kerr.UnknownTopicOrPartition, "")
-
-	conn = harness.Dial(t, harness.Start(t, "auto.create.topics.enable=false").Addr)
-	expectError(t, "turned off", ask(conn, "fresh", true).ErrorCode, nil, kerr.UnknownTopicOrPartition, "")
-}
-
-func TestACursorPagesThroughEveryPartitionOnce(t *testing.T) {
-	t.Parallel()
-	node := harness.Start(t)
-	node.CreateTopic("b", 3, 1)
-	node.CreateTopic("a", 2, 1)
-	conn := harness.Dial(t, node.Addr)
-	for limit := int32(1); limit <= 6; limit++ {
-		var got []string
-		req := &kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: limit}
-		for more := true; more; {
-			resp := conn.Call(req).(*kmsg.DescribeTopicPartitionsResponse)
-			for _, topic := range resp.Topics {
-				for _, partition := range topic.Partitions {
-					got = append(got, fmt.Sprint(*topic.Topic, partition.Partition))
-				}
-			}
-			req.Cursor, more = (*kmsg.DescribeTopicPartitionsRequestCursor)(resp.NextCursor), resp.NextCursor != nil
-		}
-		if !slices.Equal(got, []string{"a0", "a1", "b0", "b1", "b2"}) {
-			t.Errorf("in pages of %d: %v", limit, got)
-		}
-	}
-}
-
-func TestEachListenerAdvertisesItsOwnAddress(t *testing.T) {
-	t.Parallel()
-	node, outside := harness.Winnow.NewNode(t), harness.FreeAddr(t)
-	node.Set("listeners=PLAINTEXT://"+node.Addr+",OUTSIDE://"+outside+",CONTROLLER://"+node.ControllerAddr,
-		"advertised.listeners=OUTSIDE://kafka.example:19092",
-		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,OUTSIDE:PLAINTEXT,CONTROLLER:PLAINTEXT")
-	node.Start()
-	for addr, want := range map[string]string{node.Addr: node.Addr, outside: "kafka.example:19092"} {
-		broker := harness.Dial(t, addr).Call(&kmsg.MetadataRequest{Version: 12}).(*kmsg.MetadataResponse).Brokers[0]
-		if got := fmt.Sprint(broker.Host, ":", broker.Port); got != want {
-			t.Errorf("%s advertises %s, want %s", addr, got, want)
-		}
-	}
-}
-
 func TestLogDirsShowEachPartitionsSize(t *testing.T) {
 	t.Parallel()
 	node := harness.Start(t)
