@@ -1,0 +1,2 @@
+// Package security tests logins, rights and quotas on the built binary.
+package security

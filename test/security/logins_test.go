@@ -1,0 +1,155 @@
+package security
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/winnow/winnow/internal/auth/authtest"
+	"github.com/winnow/winnow/test/harness"
+)
+
+// certificates are the stores of a node that may also stand for its peers.
+func certificates(t *testing.T, ca *authtest.Authority) []string {
+	return []string{
+		"ssl.keystore.location=" + authtest.File(t, ca.Issue("broker").PKCS12("store-Pa55word")), "ssl.keystore.password=store-Pa55word",
+		"ssl.truststore.location=" + authtest.File(t, ca.PEM()), "ssl.truststore.type=PEM",
+	}
+}
+
+func asScram(user, password string) kgo.Opt {
+	return kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism())
+}
+
+func ping(t *testing.T, addr string, opts ...kgo.Opt) error {
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(addr), kgo.RequestRetries(0))...)
+	harness.Check(t, err)
+	defer client.Close()
+	return client.Ping(t.Context())
+}
+
+func TestScramUsersAreManagedLiveAndOutliveARestart(t *testing.T) {
+	t.Parallel()
+	ca := authtest.NewAuthority(t)
+	secure := kgo.DialTLSConfig(ca.ClientTLS(nil))
+	node := harness.Winnow.NewNode(t, append(certificates(t, ca), speak("SASL_SSL"), "sasl.enabled.mechanisms=SCRAM-SHA-512",
+		"sasl.scram.initial.users=SCRAM-SHA-512=[name=admin,password="+passwordOf("admin")+"]")...)
+	node.ClientOptions = []kgo.Opt{secure, asScram("admin", passwordOf("admin"))}
+	node.Start()
+	node.CreateTopic("orders", 1, 1)
+	large := strings.Repeat("through TLS ", 50_000)
+	node.Produce("orders", harness.Record("k", large))
+
+	altered, err := node.Admin().AlterUserSCRAMs(t.Context(), nil,
+		[]kadm.UpsertSCRAM{{User: "ann", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: passwordOf("ann")}})
+	harness.Check(t, errors.Join(err, altered.Error()))
+	node.Restart()
+	records := harness.Poll(t, node.Client(asScram("ann", passwordOf("ann")), kgo.ConsumeTopics("orders")), 1)
+	if string(records[0].Value) != large {
+		t.Error("the record changed on the way")
+	}
+	if err := ping(t, node.Addr, secure, asScram("ann", "wrong-Pa55word")); !errors.Is(err, kerr.SaslAuthenticationFailed) {
+		t.Errorf("a wrong password: %v", err)
+	}
+	if ping(t, node.Addr, secure) == nil || ping(t, node.Addr, asScram("ann", passwordOf("ann"))) == nil {
+		t.Error("a client got in without a login, or without TLS")
+	}
+
+	altered, err = node.Admin().AlterUserSCRAMs(t.Context(), []kadm.DeleteSCRAM{{User: "ann", Mechanism: kadm.ScramSha512}}, nil)
+	harness.Check(t, errors.Join(err, altered.Error()))
+	if err := ping(t, node.Addr, secure, asScram("ann", passwordOf("ann"))); !errors.Is(err, kerr.SaslAuthenticationFailed) {
+		t.Errorf("a deleted user: %v", err)
+	}
+
+	settings := node.Request(&kmsg.DescribeConfigsRequest{
+		IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1"}},
+	}).AppendTo(nil)
+	if !bytes.Contains(settings, []byte("ssl.keystore.password")) || bytes.Contains(settings, []byte("Pa55word")) {
+		t.Error("DescribeConfigs should list the secret settings without their values")
+	}
+	if found := node.Find("Pa55word"); len(found) != 1 || filepath.Base(found[0]) != "server.properties" {
+		t.Errorf("passwords are in %v", found)
+	}
+}
+
+func TestACertificateIsALogin(t *testing.T) {
+	t.Parallel()
+	ca := authtest.NewAuthority(t)
+	node := harness.Winnow.NewNode(t, append(certificates(t, ca), speak("SSL"), "ssl.client.auth=required",
+		"ssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/L", standardAuthorizer, "super.users=User:admin")...)
+	node.ClientOptions = []kgo.Opt{kgo.DialTLSConfig(ca.ClientTLS(ca.Issue("Admin")))}
+	node.Start()
+	node.CreateTopic(protectedTopic, 1, 1)
+	setRights(t, node, []right{needs(write, topic)})
+
+	for user, want := range map[string]error{"Ann": nil, "Bob": kerr.ClusterAuthorizationFailed} {
+		client := node.Client(kgo.DialTLSConfig(ca.ClientTLS(ca.Issue(user))))
+		if _, _, err := client.ProducerID(t.Context()); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", user, err, want)
+		}
+	}
+	for _, holder := range []*authtest.Holder{nil, authtest.NewAuthority(t).Issue("Admin")} {
+		if ping(t, node.Addr, kgo.DialTLSConfig(ca.ClientTLS(holder))) == nil {
+			t.Error("a client got in without a trusted certificate")
+		}
+	}
+}
+
+func TestBrokersLogInToEachOther(t *testing.T) {
+	t.Parallel()
+	ca := authtest.NewAuthority(t)
+	brokers := harness.Winnow.NewCluster(t, 3, append(certificates(t, ca), speak("SASL_SSL"), "sasl.enabled.mechanisms=SCRAM-SHA-512",
+		`listener.name.plaintext.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="broker" password="b";`,
+		standardAuthorizer, "super.users=User:broker", "connections.max.reauth.ms=1500")...)
+	brokers.ClientOptions = []kgo.Opt{kgo.DialTLSConfig(ca.ClientTLS(nil)), asScram("broker", "b")}
+	brokers.Start()
+	brokers.CreateTopic("orders", 1, 3, "min.insync.replicas=3")
+	brokers.Produce("orders", harness.Record("k", "on every replica"))
+	for _, node := range brokers.Nodes {
+		if len(harness.FindInDir(t, node.DataDir, "on every replica")) == 0 {
+			t.Errorf("node %d has no copy", node.ID)
+		}
+	}
+}
+
+func TestASecuritySettingThatCannotBeHonouredStopsStartUp(t *testing.T) {
+	t.Parallel()
+	for cause, settings := range map[string][]string{
+		"sasl.kerberos.service.name": {"sasl.kerberos.service.name=kafka"},
+		"ssl.keystore.location":      {speak("SSL")},
+		"sasl.enabled.mechanisms":    {speak("SASL_PLAINTEXT"), "sasl.enabled.mechanisms=OAUTHBEARER"},
+	} {
+		node := harness.Winnow.NewNode(t, settings...)
+		node.Launch()
+		code := node.WaitExit()
+		if lines := strings.Split(strings.TrimSpace(node.Log()), "\n"); code == 0 || !strings.Contains(lines[len(lines)-1], cause) {
+			t.Errorf("exit code %d, and the last line should name %s:\n%s", code, cause, node.Log())
+		}
+		if _, err := os.Stat(node.DataDir); err == nil {
+			t.Errorf("%s: the data folder was made", cause)
+		}
+	}
+}
+
+func TestFilesArePrivateToTheirOwner(t *testing.T) {
+	t.Parallel()
+	node := startWithACLs(t)
+	ensureProtected(t, node)
+	node.Produce(protectedTopic, harness.Record("k", "v"))
+	node.Stop()
+	harness.Check(t, filepath.Walk(node.DataDir, func(path string, info os.FileInfo, err error) error {
+		if err == nil && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has the mode %v", path, info.Mode())
+		}
+		return err
+	}))
+}
