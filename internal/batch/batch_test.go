@@ -181,7 +181,7 @@ func TestLargeBatchesSurviveEveryCodec(t *testing.T) {
 
 func TestSnappyIsReadRawAndWrittenFramed(t *testing.T) {
 	uncompressed := build(None, pair("k", "value value value"))
-	raw := Batch(append(slices.Clone(uncompressed[:HeaderSize]), snappy.Encode(nil, uncompressed[HeaderSize:])...))
+	raw := append(slices.Clone(uncompressed[:HeaderSize]), snappy.Encode(nil, uncompressed[HeaderSize:])...)
 	raw.setAttributes(uint16(Snappy))
 	raw.seal()
 	var r Reader

@@ -142,6 +142,29 @@ func TestIOErrorAtEveryCallOfASweep(t *testing.T) {
 	})
 }
 
+func TestFullDiskIsFreedByWhateverSegmentNeedsLeastRoom(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		p := b.add(append(onRequest, "internal.segment.bytes=1000000")...)
+		p.fill(8000, 8000)
+		for range 3 {
+			p.roll()
+			p.fill(8000, 100)
+		}
+		p.roll()
+		synctest.Wait()
+		var usedBytes int64
+		for _, content := range b.disk.Contents() {
+			usedBytes += int64(len(content))
+		}
+		b.disk.SetCapacity(usedBytes + 100_000)
+		p.set("min.cleanable.dirty.ratio=0.1", "internal.segment.bytes=800000")
+		b.sleep(2000)
+		if stats := b.cleaner.Stats(); p.Status().State.Totals().Records != 8000 || stats.Failures != 1 || stats.Failing != 0 {
+			b.Fatalf("%+v\n%s", stats, p.describe())
+		}
+	})
+}
+
 // damage flips a bit of text wherever a segment holds it.
 func (b *broker) damage(text string) {
 	b.Helper()

@@ -32,7 +32,7 @@ type tuning struct {
 
 func tuningOf(layers config.Layers) tuning {
 	return tuning{
-		threads:         max(int(config.CleanerThreads.In(layers)), 1),
+		threads:         max(config.CleanerThreads.In(layers), 1),
 		keyMemoryBytes:  config.CleanerKeyMemoryBytes.In(layers),
 		bytesPerSecond:  config.CleanerMaxBytesPerSecond.In(layers),
 		checkIntervalMs: max(config.RetentionCheckIntervalMs.In(layers), 1),

@@ -173,7 +173,7 @@ func (m *marker) dies(r *rule, record *batch.Record) bool {
 		if record.Tombstone() {
 			gone = r.pastHorizon
 		}
-		m.result.Purged = m.result.Purged || gone
+		r.seg.purges = r.seg.purges || gone
 	}
 	return gone
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/storage"
+	"github.com/winnow/winnow/internal/vfs"
 )
 
 // rewriter writes the replacement of one group of segments.
@@ -27,17 +28,26 @@ func (s *sweep) rewrite(ctx context.Context) error {
 	}
 	s.advance(skippedBytes)
 	w := &rewriter{sweep: s}
+	var full error
 	for _, group := range groups {
 		start := s.log.Offsets().Start
 		group = slices.DeleteFunc(group, func(seg *segment) bool { return seg.end <= start })
-		if len(group) == 0 {
+		if len(group) == 0 || full != nil && (s.Erase != nil || purges(group)) {
 			continue
 		}
-		if err := w.replace(ctx, group); err != nil {
+		// On a full disk a later group may free the room that this one needs, and
+		// may go out of turn if it loses nothing that shadows older records.
+		if err := w.replace(ctx, group); vfs.IsFull(err) {
+			full = err
+		} else if err != nil {
 			return err
 		}
 	}
-	return nil
+	return full
+}
+
+func purges(group []*segment) bool {
+	return slices.ContainsFunc(group, func(seg *segment) bool { return seg.purges })
 }
 
 func (w *rewriter) replace(ctx context.Context, group []*segment) (err error) {
@@ -60,6 +70,7 @@ func (w *rewriter) replace(ctx context.Context, group []*segment) (err error) {
 		}
 	}
 	size := w.out.Size()
+	w.result.Purged = w.result.Purged || purges(group)
 	if err := w.out.Commit(); err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ type segment struct {
 	first, next ordinal
 	// litter is set if it is worth rewriting for the empty headers that it can shed.
 	litter bool
+	// purges is set if it loses a record that needed Job.PurgeBelow.
+	purges bool
 	erased int64
 }
 

@@ -119,9 +119,6 @@ func (s *sweep) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.log.Settle(); err != nil {
-		return err
-	}
 	if s.after != s.before {
 		if err := s.log.SetCheckpoint(s.after, generation); err != nil {
 			return err

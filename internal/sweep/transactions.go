@@ -70,7 +70,7 @@ func (s *sweep) markMarkers(ctx context.Context) error {
 			switch producer := header.ProducerID(); {
 			case header.Control():
 				if seg.surveyed && next > first {
-					s.markMarker(header, first, unfinished[producer])
+					s.markMarker(seg, header, first, unfinished[producer])
 				}
 				delete(unfinished, producer)
 			case !header.Transactional():
@@ -87,7 +87,7 @@ func (s *sweep) markMarkers(ctx context.Context) error {
 	return nil
 }
 
-func (s *sweep) markMarker(header batch.Batch, i ordinal, needed bool) {
+func (s *sweep) markMarker(seg *segment, header batch.Batch, i ordinal, needed bool) {
 	horizonMs, stamped := header.DeleteHorizonMs()
 	switch {
 	case header.NextOffset() > min(s.after.CleanOffset, s.stable):
@@ -102,6 +102,6 @@ func (s *sweep) markMarker(header batch.Batch, i ordinal, needed bool) {
 		}
 	case s.Settings.PastHorizon(max(horizonMs, 1), s.NowMs) && header.NextOffset() <= s.purgeBelow:
 		s.dead.set(i)
-		s.result.Purged = true
+		seg.purges = true
 	}
 }
