@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/winnow/winnow/internal/auth/authtest"
+	"github.com/winnow/winnow/test/harness"
+)
+
+func makeVoteOnly(node *harness.Node) {
+	node.Set("process.roles=controller", "listeners=CONTROLLER://"+node.ControllerAddr)
+	node.Unset("advertised.listeners")
+}
+
+func TestVotersAndBrokersOnSeparateNodesWithMutualTLS(t *testing.T) {
+	t.Parallel()
+	authority := authtest.NewAuthority(t)
+	keyStore := authtest.File(t, authority.Issue("first").PKCS12("secret"))
+	c := harness.Winnow.NewCluster(t, 2,
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:SSL",
+		"listener.name.controller.ssl.keystore.location="+keyStore,
+		"listener.name.controller.ssl.keystore.password=secret",
+		"listener.name.controller.ssl.truststore.location="+authtest.File(t, authority.PEM()))
+	for _, voter := range c.Nodes {
+		makeVoteOnly(voter)
+		voter.Launch()
+	}
+	broker := c.AddNode()
+	broker.Start()
+	broker.CreateTopic("t", 1, 1)
+	broker.Produce("t", harness.Record("k", "v"))
+	if brokers, err := broker.Admin().ListBrokers(t.Context()); err != nil || len(brokers) != 1 {
+		t.Fatalf("the brokers are %v (%v), want the one that is no voter", brokers, err)
+	}
+
+	visit := func(settings *tls.Config) (serverName string, err error) {
+		client := http.Client{Transport: &http.Transport{TLSClientConfig: settings, DisableKeepAlives: true}}
+		response, err := client.Get("https://" + c.Node(1).ControllerAddr + "/version")
+		if err != nil {
+			return "", err
+		}
+		return response.TLS.PeerCertificates[0].Subject.CommonName, response.Body.Close()
+	}
+	for _, holder := range []*authtest.Holder{nil, authtest.NewAuthority(t).Issue("stranger")} {
+		if _, err := visit(authority.ClientTLS(holder)); err == nil {
+			t.Fatal("the controller listener let in a client without a trusted certificate")
+		}
+	}
+
+	harness.Check(t, os.WriteFile(keyStore, authority.Issue("renewed").PKCS12("secret"), 0o600))
+	harness.Eventually(t, func() error {
+		name, err := visit(authority.ClientTLS(authority.Issue("friend")))
+		if err == nil && name != "renewed" {
+			err = errors.New("the old certificate is still in use")
+		}
+		return err
+	})
+	c.Node(2).Stop()
+	if _, err := os.Stat(filepath.Join(c.Node(2).DataDir, "etcd", "tls")); err == nil {
+		t.Fatal("a stopped voter left a copy of its key behind")
+	}
+	c.Node(2).Launch()
+	broker.CreateTopic("after", 1, 1)
+}
+
+// A node that only votes is a plain etcd to its clients, and stands in for one.
+func TestTwoClustersShareAnOutsideEtcd(t *testing.T) {
+	t.Parallel()
+	etcd := harness.Winnow.NewCluster(t, 1).Node(1)
+	makeVoteOnly(etcd)
+	etcd.Launch()
+	endpoint := "etcd.endpoints=http://" + etcd.ControllerAddr
+
+	c := harness.StartCluster(t, 2, endpoint, "etcd.prefix=/orders")
+	other := harness.Start(t, endpoint, "etcd.prefix=/orders2")
+	c.CreateTopic("t", 1, 2)
+	other.CreateTopic("t", 1, 1)
+	c.Produce("t", harness.Record("k", "v"))
+
+	etcd.Kill()
+	etcd.Launch()
+	leader := c.Leader("t", 0)
+	leader.Kill()
+	awaitInSync(t, c, "t", 3-leader.ID)
+	expectRecords(t, c.Endpoint, "t", "0:k=v")
+	expectRecords(t, other.Endpoint, "t")
+}
