@@ -40,6 +40,7 @@ type producing struct {
 
 type partitionWrite struct {
 	partition meta.TopicPartition
+	topicID   meta.TopicID
 	records   []byte // lies in the request's buffer; nil once appended
 	result    *kmsg.ProduceResponseTopicPartition
 	appended  replica.Appended
@@ -91,7 +92,7 @@ func (p *producing) plan(req *kmsg.ProduceRequest) {
 	p.resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
 		topic, result := &req.Topics[i], &p.resp.Topics[i]
-		name, err := p.checkTopic(image, req, topic)
+		name, id, err := p.checkTopic(image, req, topic)
 		result.Topic, result.TopicID = topic.Topic, topic.TopicID
 		result.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		for j, partition := range topic.Partitions {
@@ -99,6 +100,7 @@ func (p *producing) plan(req *kmsg.ProduceRequest) {
 			result.Partitions[j].Partition = partition.Partition
 			p.writes = append(p.writes, partitionWrite{
 				partition: meta.TopicPartition{Topic: name, Partition: partition.Partition},
+				topicID:   id,
 				records:   partition.Records,
 				result:    &result.Partitions[j],
 				err:       cmp.Or(transactionErr, err),
@@ -122,27 +124,26 @@ func (p *producing) checkTransaction(req *kmsg.ProduceRequest) error {
 	return p.caller.check(auth.Write, auth.TransactionalID(*req.TransactionID))
 }
 
-func (p *producing) checkTopic(image *meta.Image, req *kmsg.ProduceRequest, topic *kmsg.ProduceRequestTopic) (name string, err error) {
-	name = topic.Topic
+func (p *producing) checkTopic(image *meta.Image, req *kmsg.ProduceRequest, named *kmsg.ProduceRequestTopic) (name string, id meta.TopicID, err error) {
+	name, topic := named.Topic, image.Topic(named.Topic)
 	if req.Version >= 13 {
-		known := image.TopicByID(topic.TopicID)
-		if known == nil {
-			return "", errcode.New(kerr.UnknownTopicID, "no topic has the id %s", meta.TopicID(topic.TopicID))
+		if topic = image.TopicByID(named.TopicID); topic == nil {
+			return name, id, errcode.New(kerr.UnknownTopicID, "no topic has the id %s", meta.TopicID(named.TopicID))
 		}
-		name = known.Name
+		name = topic.Name
 	}
-	if err := p.caller.check(auth.Write, auth.Topic(name)); err != nil {
-		return name, err
-	}
-	switch {
-	case image.Topic(name) == nil:
+	switch err = p.caller.check(auth.Write, auth.Topic(name)); {
+	case err != nil:
+	case topic == nil:
 		err = errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %.249q", name)
 	case req.Acks < -1 || req.Acks > 1:
 		err = errcode.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d", req.Acks)
-	case meta.IsInternal(name):
+	case topic.Internal():
 		err = errcode.New(kerr.InvalidTopicException, "only brokers may write to %s", name)
+	default:
+		id = topic.ID
 	}
-	return name, err
+	return name, id, err
 }
 
 func (p *producing) append(ctx context.Context, req *kmsg.ProduceRequest, w *partitionWrite) {
@@ -156,8 +157,13 @@ func (p *producing) append(ctx context.Context, req *kmsg.ProduceRequest, w *par
 			return p.verify(ctx, req, w.partition, producerID, producerEpoch)
 		}
 	}
-	var leader *replica.Partition
-	if leader, w.err = p.api.Replicas.Leader(w.partition); w.err == nil {
+	switch leader, err := p.api.Replicas.Leader(w.partition); {
+	case err != nil:
+		w.err = err
+	case leader.TopicID() != w.topicID:
+		// The write would be acknowledged, and then go with the deleted topic.
+		w.err = errcode.New(kerr.NotLeaderForPartition, "%s was just deleted and created again", w.partition.Topic)
+	default:
 		w.appended, w.err = leader.Append(ctx, write)
 	}
 }
