@@ -4,6 +4,7 @@ const (
 	standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 	defaultPrincipals  = "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"
 	formatFromContent  = "Accepted for Kafka's sake: PEM and PKCS#12 are told apart by their content. A real JKS file must be converted."
+	anyRenewal         = "Has no effect: a changed key store is used whatever its names."
 	javaOnly           = "Has no effect: it chooses a part of Java."
 )
 
@@ -39,6 +40,8 @@ var (
 	_ = stringSetting("ssl.protocol", "TLSv1.3", javaOnly, oneOf("TLS", "TLSv1.2", "TLSv1.3"), perListener, hidden)
 	_ = stringSetting("ssl.keymanager.algorithm", "SunX509", javaOnly, oneOf("SunX509", "NewSunX509", "PKIX"), perListener, hidden)
 	_ = stringSetting("ssl.trustmanager.algorithm", "PKIX", javaOnly, oneOf("SunX509", "PKIX"), perListener, hidden)
+	_ = boolSetting("ssl.allow.dn.changes", false, anyRenewal, hidden)
+	_ = boolSetting("ssl.allow.san.changes", false, anyRenewal, hidden)
 	_ = stringSetting("ssl.secure.random.implementation", "", javaOnly, noDefault, perListener, hidden)
 )
 
@@ -58,6 +61,8 @@ var (
 
 	_ = stringSetting("sasl.mechanism.controller.protocol", "",
 		"Has no effect: nodes prove themselves on the controller listener by mutual TLS.", noDefault, hidden)
+	_ = intSetting("sasl.server.max.receive.size", 512<<10,
+		"Has no effect: a request before login may have 16 KiB.", atLeast(16<<10), perListener, hidden)
 	_ = stringSetting("principal.builder.class", defaultPrincipals,
 		"Must stay Kafka's default.", onlyDefault("Winnow cannot load Java classes"), perListener, hidden)
 )
