@@ -46,8 +46,8 @@ type Options struct {
 type Service struct {
 	opts        Options
 	compactions *compactions
-	// snapshots holds a token for each running snapshot, which bounds their memory.
-	snapshots chan struct{}
+	// scans holds a token for each running snapshot or audit, which bounds their memory.
+	scans chan struct{}
 
 	survey       method[surveyRequest, nodeSurvey]
 	losses       method[[]Position, []Position]
@@ -64,7 +64,7 @@ type Service struct {
 // New registers the methods that other nodes call. Nodes of different releases
 // call each other: a method's fields may only grow.
 func New(opts Options) *Service {
-	s := &Service{opts: opts, compactions: newCompactions(), snapshots: make(chan struct{}, 2)}
+	s := &Service{opts: opts, compactions: newCompactions(), scans: make(chan struct{}, scansAtOnce)}
 	s.survey = register(s, "admin.survey", s.surveyHere)
 	s.losses = register(s, "admin.losses", s.lossesHere)
 	s.expiry = register(s, "admin.expiry", s.expiryHere)

@@ -43,7 +43,12 @@ func (s *Service) Audit(ctx context.Context, who auth.Identity, deadlineMs int64
 	if len(unread) > 0 {
 		cluster.Unseen = append(cluster.Unseen, fmt.Sprintf("The records of %s were not read: that needs Read, on a topic that is not internal.", words.List(unread)))
 	}
-	return audit.Audit(ctx, cluster, audit.Options{DeadlineMs: deadlineMs, SampleRecords: audit.DefaultSampleRecords})
+	var report audit.Report
+	err := s.inTurn(ctx, func() (err error) {
+		report, err = audit.Audit(ctx, cluster, audit.Options{DeadlineMs: deadlineMs, SampleRecords: audit.DefaultSampleRecords})
+		return err
+	})
+	return report, err
 }
 
 func (s *Service) auditedTopic(who auth.Identity, topic *meta.Topic, c census) audit.Topic {
@@ -55,7 +60,7 @@ func (s *Service) auditedTopic(who auth.Identity, topic *meta.Topic, c census) a
 		}
 	}
 	if !topic.Internal() && s.allowed(who, auth.Read, auth.Topic(topic.Name)) {
-		audited.Records = source{s, refer(topic)}
+		audited.Records = source{s, refer(topic), maxBrowseLimit}
 	}
 	for number := range int32(len(topic.Partitions)) {
 		p, _, _ := c.partition(topic, number)

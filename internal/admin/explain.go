@@ -172,7 +172,7 @@ func (e explainer) lifetimes() (p prose) {
 	longest := e.Lifetimes
 	switch {
 	case longest.RecordMs != nil:
-		p.say("Any record is off the disk at most %s after it arrives.", config.FormatDurationMs(*longest.RecordMs))
+		p.say("Any record is off the disk at most %s after it arrives.", words.AtMost(*longest.RecordMs))
 	case e.settings.Compact:
 		p.say("The latest value of a key stays until it is overwritten or deleted.")
 	default:
@@ -189,9 +189,9 @@ func (e explainer) lifetimes() (p prose) {
 			"Set max.compaction.lag.ms or erasure.deadline.ms to bound that.")
 		return p
 	}
-	p.say("An overwritten value is off the disk at most %s after the newer record arrives.", config.FormatDurationMs(*longest.OverwrittenMs))
+	p.say("An overwritten value is off the disk at most %s after the newer record arrives.", words.AtMost(*longest.OverwrittenMs))
 	if longest.DeletedKeyMs != nil {
-		p.say("A deleted key is off the disk at most %s after its tombstone arrives.", config.FormatDurationMs(*longest.DeletedKeyMs))
+		p.say("A deleted key is off the disk at most %s after its tombstone arrives.", words.AtMost(*longest.DeletedKeyMs))
 	} else {
 		p.say("A deleted key stays for ever in its tombstone, because delete.retention.ms has no limit.")
 	}

@@ -22,6 +22,7 @@ const (
 	recordOverheadBytes = 100
 	// snapshotMemoryBytes holds over half a million short keys; more take more passes.
 	snapshotMemoryBytes = 64 << 20
+	scansAtOnce         = 2
 	writeTimeout        = 15 * time.Second
 )
 
@@ -154,10 +155,12 @@ func startOfLast(ctx context.Context, p *replica.Partition, n int) (batch.Offset
 type source struct {
 	service *Service
 	topic   topicRef
+	// limit, unless it is 0, keeps pages short for a reader that wants few records.
+	limit int
 }
 
 func (r source) Read(ctx context.Context, partition int32, from int64) (scan.Page, error) {
-	page, err := r.service.readPage(ctx, readRequest{r.topic, Browse{Partition: partition, Offset: from}})
+	page, err := r.service.readPage(ctx, readRequest{r.topic, Browse{Partition: partition, Offset: from, Limit: r.limit}})
 	return page.Page, err
 }
 
@@ -168,13 +171,20 @@ func (s *Service) Snapshot(ctx context.Context, who auth.Identity, name string, 
 	if err != nil {
 		return err
 	}
+	return s.inTurn(ctx, func() error {
+		return scan.Snapshot(ctx, source{service: s, topic: refer(topic)}, int32(len(topic.Partitions)), snapshotMemoryBytes, visit)
+	})
+}
+
+// inTurn runs a long scan once fewer than scansAtOnce are running.
+func (s *Service) inTurn(ctx context.Context, run func() error) error {
 	select {
-	case s.snapshots <- struct{}{}:
-		defer func() { <-s.snapshots }()
+	case s.scans <- struct{}{}:
+		defer func() { <-s.scans }()
+		return run()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return scan.Snapshot(ctx, source{s, refer(topic)}, int32(len(topic.Partitions)), snapshotMemoryBytes, visit)
 }
 
 type writeRequest struct {

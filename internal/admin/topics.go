@@ -158,7 +158,7 @@ func (s *Service) describe(ctx context.Context, who auth.Identity, topic *meta.T
 	for _, group := range groups.Groups {
 		full.Groups = append(full.Groups, group.Positions...)
 	}
-	full.Unreachable = append(census.unreachable, groups.Unreachable...)
+	full.Unreachable = listOf(slices.Concat(census.unreachable, groups.Unreachable))
 	slices.Sort(full.Unreachable)
 	full.Unreachable = slices.Compact(full.Unreachable)
 	return full

@@ -163,7 +163,7 @@ func (t TopicReport) Lifetimes() (spelt [3]string) {
 		case ms == nil:
 			spelt[i] = "no limit"
 		default:
-			spelt[i] = config.FormatDurationMs(*ms)
+			spelt[i] = words.AtMost(*ms)
 		}
 	}
 	return spelt

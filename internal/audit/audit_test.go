@@ -93,16 +93,16 @@ func TestSettingsAreJudgedByTheBrokersOwnRules(t *testing.T) {
 		broker                          Broker
 		settings, lifetimes, codes, fix string
 	}{
-		{Kafka, "retention.ms=1d", "8d 1h|8d 1h|8d 1h", "", ""},
-		{Kafka, "retention.ms=28d", "35d 1h|35d 1h|35d 1h", "segment_age!", "segment.ms=86400000"},
-		{Kafka, "retention.ms=90d", "97d 1h|97d 1h|97d 1h", "long_retention!", "retention.ms=2419200000,segment.ms=86400000"},
+		{Kafka, "retention.ms=1d", "8d 2h|8d 2h|8d 2h", "", ""},
+		{Kafka, "retention.ms=28d", "35d 2h|35d 2h|35d 2h", "segment_age!", "segment.ms=86400000"},
+		{Kafka, "retention.ms=90d", "97d 2h|97d 2h|97d 2h", "long_retention!", "retention.ms=2419200000,segment.ms=86400000"},
 		{Kafka, "retention.ms=-1 retention.bytes=1GiB", "no limit|no limit|no limit", "unlimited_retention!", "retention.ms=2419200000,segment.ms=86400000"},
 		{Kafka, "cleanup.policy=", "no limit|no limit|no limit", "unlimited_retention!", "cleanup.policy=delete"},
 		{Kafka, "message.timestamp.after.max.ms=9223372036854775807", "no limit|no limit|no limit", "future_timestamps!", "message.timestamp.after.max.ms=3600000"},
-		{Kafka, "message.timestamp.after.max.ms=9223372036854775807 message.timestamp.type=LogAppendTime", "14d|14d|14d", "", ""},
+		{Kafka, "message.timestamp.after.max.ms=9223372036854775807 message.timestamp.type=LogAppendTime", "14d 1h|14d 1h|14d 1h", "", ""},
 		{Kafka, "cleanup.policy=compact", "no limit|no limit|no limit", "quiet_partitions! no_max_lag!", "max.compaction.lag.ms=1296000000"},
 		{Kafka, "cleanup.policy=compact max.compaction.lag.ms=1h", "no limit|no limit|no limit", "quiet_partitions!", ""},
-		{Kafka, "cleanup.policy=compact,delete", "no limit|14d 1h|22d 2h", "merged_segments", ""},
+		{Kafka, "cleanup.policy=compact,delete", "no limit|14d 2h|22d 3h", "merged_segments", ""},
 		{Winnow, "cleanup.policy=compact", "no limit|no limit|no limit", "no_max_lag!", "max.compaction.lag.ms=15d"},
 		{Winnow, "cleanup.policy=compact max.compaction.lag.ms=1h", "no limit|1h|1d 1h", "", ""},
 		{Winnow, "cleanup.policy=compact erasure.deadline.ms=1d delete.retention.ms=60d", "no limit|1d|61d", "slow_compaction!", "delete.retention.ms=7d"},

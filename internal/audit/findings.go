@@ -99,7 +99,7 @@ func spell(ms int64) string {
 	if ms == policy.Never {
 		return "no limit"
 	}
-	return duration(ms)
+	return words.AtMost(ms)
 }
 
 func (e *examination) futureAllowed() {

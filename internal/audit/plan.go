@@ -133,17 +133,20 @@ type topicPlan struct {
 
 	// These are indexed by before and after.
 	diskBytes, replayMs [2]float64
-	unread              map[string]float64
-	offsets, covered    float64
-	activeBytes         int64
-	keyless             bool
+
+	unread           map[string]float64
+	behind           map[string]bool
+	offsets, covered float64
+	rateOverMs       int64
+	activeBytes      int64
+	keyless          bool
 }
 
 func (c *Cluster) planTopic(ctx context.Context, topic Topic, changes config.Values, proposal Proposal) (TopicForecast, error) {
 	if topic.Settings == nil {
 		return TopicForecast{}, errors.New("its settings could not be read (that needs DescribeConfigs on the topic)")
 	}
-	t := topicPlan{before: c.rules(topic.Settings), positions: topic.Groups, unread: map[string]float64{}, replayMs: [2]float64{math.Inf(1), math.Inf(1)}}
+	t := topicPlan{before: c.rules(topic.Settings), positions: topic.Groups, unread: map[string]float64{}, behind: map[string]bool{}, replayMs: [2]float64{math.Inf(1), math.Inf(1)}}
 	t.after = t.before.with(changes)
 	if t.after.MinCompactionLagMs > t.after.MaxCompactionLagMs {
 		return TopicForecast{}, errors.New("min.compaction.lag.ms would be above max.compaction.lag.ms, which the broker refuses")
@@ -194,9 +197,10 @@ func (t *topicPlan) add(p *profile) {
 		}
 	}
 	for _, position := range t.positions {
-		if position.Partition == p.Number {
+		if position.Partition == p.Number && position.Offset < p.End {
 			unread, _ := p.sum(position.Offset, start)
 			t.unread[position.Group] += unread
+			t.behind[position.Group] = true
 		}
 	}
 
@@ -213,7 +217,8 @@ func (t *topicPlan) add(p *profile) {
 	}
 	t.DeleteNow.add(records-keptRecords, bytes-keptBytes)
 
-	rate := p.bytesPerMs(nowMs)
+	rate, overMs := p.bytesPerMs(nowMs)
+	t.rateOverMs = max(t.rateOverMs, overMs)
 	_, liveBytes := p.latest(p.Start, false)
 	t.BytesPerDay += int64(rate * dayMs)
 	for i, r := range []rules{t.before, t.after} {
@@ -239,6 +244,9 @@ func (t *topicPlan) finish(price float64) TopicForecast {
 		t.SampledShare = t.covered / t.offsets
 		t.note("The figures rest on %.1f%% of the offsets, read in evenly spaced windows.", 100*t.SampledShare)
 	}
+	if t.rateOverMs > 0 && t.rateOverMs < dayMs {
+		t.note("The rate, and so the long run, rests on only %s of writing.", words.Span(t.rateOverMs))
+	}
 	if t.after.Compact {
 		t.noteCompaction()
 	}
@@ -260,12 +268,8 @@ func (t *topicPlan) noteCompaction() {
 		}
 		t.note("About %s is in active segments, and is compacted only once they close, %s.", config.FormatBytes(t.activeBytes), when)
 	}
-	behind := map[string]bool{}
-	for _, position := range t.positions {
-		behind[position.Group] = true
-	}
-	if len(behind) > 0 && !t.before.Compact {
-		t.note("A group that is behind (%s read this topic) will see only the latest value of each key.", words.Count(len(behind), "group"))
+	if len(t.behind) > 0 && !t.before.Compact {
+		t.note("Of what they have not read, these groups would see only the latest value of each key: %s.", words.List(slices.Sorted(maps.Keys(t.behind))))
 	}
 	t.note("The long run assumes that the number of keys stays as it is.")
 }

@@ -203,8 +203,8 @@ func (p *profile) segments(r rules) policy.State {
 
 // bytesPerMs is the rate of writing over the last week, or as much of it as
 // the log covers. Offsets count the records that compaction has removed since.
-func (p *profile) bytesPerMs(nowMs int64) float64 {
-	const weekMs, leastMs = 7 * 24 * 3600 * 1000, 1000
+func (p *profile) bytesPerMs(nowMs int64) (rate float64, overMs int64) {
+	const weekMs, leastMs = 7 * dayMs, 1000
 	records, bytes := p.sum(p.Start, p.End)
 	for i, s := range p.slices {
 		if s.newestMs < nowMs-weekMs {
@@ -214,7 +214,7 @@ func (p *profile) bytesPerMs(nowMs int64) float64 {
 		if i == 0 {
 			sinceMs = min(weekMs, max(nowMs-s.oldestMs, leastMs))
 		}
-		return float64(p.End-s.first) * bytes / records / float64(sinceMs)
+		return float64(p.End-s.first) * bytes / records / float64(sinceMs), sinceMs
 	}
-	return 0
+	return 0, 0
 }

@@ -2,6 +2,7 @@
 package words
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -61,6 +62,18 @@ func Numbered(noun string, numbers []int32) string {
 func Span(ms int64) string {
 	if ms >= 1000 {
 		ms -= ms % 1000
+	}
+	return config.FormatDurationMs(ms)
+}
+
+// AtMost is an upper bound on a length of time. It has two units, so it rounds
+// up: 30 days and a minute must not read as 30d.
+func AtMost(ms int64) string {
+	units := []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second}
+	for i, unit := range units[:len(units)-1] {
+		if step := units[i+1].Milliseconds(); ms >= unit.Milliseconds() && ms < math.MaxInt64-step {
+			return config.FormatDurationMs((ms + step - 1) / step * step)
+		}
 	}
 	return config.FormatDurationMs(ms)
 }

@@ -14,6 +14,10 @@ func TestSpelling(t *testing.T) {
 		{Numbered("partition", []int32{0, 1, 2, 3, 4, 5, 6}), "partitions 0, 1, 2, 3, 4 and 2 more"},
 		{Moment(7_500_400, 0), "1970-01-01 02:05:00 UTC (in 2h 5m)"},
 		{Moment(0, 2500), "1970-01-01 00:00:00 UTC (2s ago)"},
+		{AtMost(30*86_400_000 + 60_000), "30d 1h"},
+		{AtMost(86_400_000 - 1), "1d"},
+		{AtMost(3_600_000), "1h"},
+		{AtMost(2500), "2s 500ms"},
 		{Moment(0, 999), "1970-01-01 00:00:00 UTC (now)"},
 	} {
 		if test[0] != test[1] {
