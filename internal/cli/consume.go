@@ -90,7 +90,7 @@ func (c *consumeCommand) consume(cmd *cobra.Command, s *session, args []string) 
 	} else {
 		err = c.readToEnd(cmd.Context(), s, topic)
 	}
-	return cmp.Or(err, c.printer.flush())
+	return cmp.Or(readFailure(topic.Topic, err), c.printer.flush())
 }
 
 func (c *consumeCommand) satisfied() bool { return c.limit > 0 && c.printed >= c.limit }

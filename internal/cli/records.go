@@ -2,10 +2,12 @@ package cli
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/winnow/winnow/internal/scan"
 )
@@ -57,6 +59,14 @@ func (p *recordPrinter) print(record scan.Record) error {
 }
 
 func (p *recordPrinter) flush() error { return p.out.Flush() }
+
+// readFailure puts the commonest failure of a scan in plain words.
+func readFailure(topic string, err error) error {
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return refusal("topic "+topic, err, "")
+	}
+	return err
+}
 
 func valueText(value []byte) string {
 	switch {

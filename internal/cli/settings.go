@@ -296,6 +296,24 @@ func (s *session) effectiveSettings(ctx context.Context, t target) ([]setting, e
 			settings = append(settings, other)
 		}
 	}
+	resolveSynonyms(settings, inherited)
 	slices.SortFunc(settings, func(a, b setting) int { return cmp.Compare(a.Name, b.Name) })
 	return settings, err
+}
+
+// resolveSynonyms gives a default such as log.retention.ms, which is null while
+// log.retention.hours decides, the value that it stands for.
+func resolveSynonyms(defaults, broker []setting) {
+	layers := config.Layers{Static: config.Values{}}
+	for _, s := range broker {
+		if s.Value != nil && s.Source == config.SourceStatic.String() {
+			layers.Static[s.Name] = *s.Value
+		}
+	}
+	for _, row := range config.TopicTable() {
+		if at := slices.IndexFunc(defaults, func(s setting) bool { return s.Name == row.BrokerName() && s.Value == nil }); at >= 0 {
+			entry := layers.Describe(row)
+			defaults[at] = newSetting(config.ScopeCluster, row.BrokerName(), entry.Value, entry.Source)
+		}
+	}
 }

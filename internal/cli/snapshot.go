@@ -31,7 +31,7 @@ without a key are left out.`,
 			}
 			printer.start(cmd, o.json)
 			err = scan.Snapshot(cmd.Context(), scan.NewKafka(s.kafka, topic), int32(len(topic.Partitions)), snapshotMemoryBytes, printer.print)
-			return cmp.Or(err, printer.flush())
+			return cmp.Or(readFailure(topic.Topic, err), printer.flush())
 		}),
 	}
 	o.addFlags(cmd.Flags())
