@@ -1,25 +1,19 @@
 package erase
 
 import (
-	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/winnow/winnow/internal/batch"
-	"github.com/winnow/winnow/internal/cleaner"
-	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/controller"
-	"github.com/winnow/winnow/internal/journal"
+	"github.com/winnow/winnow/internal/journal/journaltest"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/meta/memstore"
-	"github.com/winnow/winnow/internal/peer"
 	"github.com/winnow/winnow/internal/replica"
-	"github.com/winnow/winnow/internal/storage"
 	"github.com/winnow/winnow/internal/vfs/memfs"
 )
 
@@ -28,16 +22,15 @@ type broker struct {
 	*Coordinator
 	t     *testing.T
 	store *memstore.Store
-	link  *memstore.Link
+	node  *journaltest.Node
 	disk  *memfs.FS
-	stop  func()
 }
 
 func withBroker(t *testing.T, test func(*broker)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &broker{t: t, store: memstore.New()}
 		b.start(memfs.New())
-		defer func() { b.stop() }()
+		defer b.stop()
 		test(b)
 	})
 }
@@ -50,43 +43,18 @@ func (b *broker) must(err error) {
 }
 
 func (b *broker) start(disk *memfs.FS) {
-	logger, now, link := slog.New(slog.DiscardHandler), new(clock.Clock), b.store.Connect()
-	store, err := storage.Open(storage.Options{Dirs: []string{"/data"}, NodeID: 1, FS: disk, Clock: now, Logger: logger})
-	b.must(err)
-	control, err := controller.Open(b.t.Context(), controller.Options{
-		Store: link, NodeID: 1, SingleNode: true, Logger: logger, ClusterID: store.ClusterID(), DirectoryID: store.DirectoryID(),
-	})
-	b.must(err)
-	b.must(store.BindCluster(control.Image().ClusterID()))
-	cleaning := cleaner.New(cleaner.Options{Logger: logger, Clock: now, Config: control.Layers})
-	peers := peer.NewPool(peer.Options{NodeID: 1})
-	replicas := replica.NewManager(replica.Options{
-		NodeID: 1, Store: store, Controller: control, Cleaner: cleaning, Peers: peers,
-		Settings: control.Layers, Logger: logger, Clock: now, OwesErasure: new(Gate).Owes,
-	})
-	replicas.Recover(control.Image())
-	b.must(control.Join(b.t.Context(), replicas.LogEnd))
-	replicas.Apply(control.Image())
-	unsubscribe := control.Watcher().Subscribe(func(_, next *meta.Image) { replicas.Apply(next) })
-	coordinator := Start(Options{
-		Broker:  journal.Broker{Logger: logger, Clock: now, Controller: control, Replicas: replicas, Peers: peers},
-		Cleaner: cleaning, Store: store,
-	})
-	b.Coordinator, b.disk, b.link = coordinator, disk, link
-	b.stop = func() {
-		coordinator.Close()
-		unsubscribe()
-		// After a simulated fault these fail, and nobody is looking.
-		_ = errors.Join(replicas.Close(), peers.Close())
-		cleaning.Close()
-		control.Close()
-		_ = store.Close(0)
-	}
+	b.node, b.disk = journaltest.StartNode(b.t, b.store, disk, new(Gate).Owes), disk
+	b.Coordinator = Start(Options{Broker: b.node.Broker, Cleaner: b.node.Cleaner, Store: b.node.Store})
+}
+
+func (b *broker) stop() {
+	b.must(b.node.Link.Close())
+	b.Close()
+	b.node.Abandon()
 }
 
 // restartOn ends the broker, and starts another on what became of its disk.
 func (b *broker) restartOn(disk *memfs.FS) {
-	b.must(b.link.Close())
 	b.stop()
 	b.start(disk)
 }

@@ -63,7 +63,7 @@ func eraseWithFault(b *broker, step int, strike fault) (struck bool) {
 				return errors.New("input/output error")
 			}
 			// The metadata dies first, so that it is never ahead of the disk.
-			err = b.link.Close()
+			err = b.node.Link.Close()
 			aftermath = strike(b.disk, step)
 		}
 		return err
