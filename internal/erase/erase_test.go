@@ -43,6 +43,19 @@ func TestTombstonesGoOnlyWhereAKeyIsAndExpireWhenTheReceiptSays(t *testing.T) {
 	})
 }
 
+func TestTheMinimumLagDelaysTheTombstoneButNotTheErasure(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		topic := b.createTopic("users", 1, config.Values{"cleanup.policy": "compact", "delete.retention.ms": "1000", "min.compaction.lag.ms": "3600000"})
+		b.write(b.partition("users", 0), nil, "ann=1 bob=1")
+		receipt := b.wantComplete(b.submit(request(topic, "ann")))
+		b.write(b.partition("users", 0), nil, "cy=1")
+		time.Sleep(time.Until(*receipt.TombstonesExpireAt) - time.Second)
+		b.wantRecords(b.partition("users", 0), "1:bob=1 2:ann 3:cy=1")
+		time.Sleep(2 * time.Second)
+		b.wantRecords(b.partition("users", 0), "1:bob=1 3:cy=1")
+	})
+}
+
 func TestWithoutTombstonesTheKeyGoesAtOnce(t *testing.T) {
 	withBroker(t, func(b *broker) {
 		req := request(b.createTopic("users", 1, compacted), "ann@example")

@@ -156,10 +156,13 @@ func (w *worker) sweep(ctx context.Context, p *replica.Partition, t task, out *r
 		return ok
 	})
 	out.State, out.HorizonMs = Erased, cleaning.HorizonMs
+	nowMs, settings := w.Clock.NowMs(), p.Settings()
 	if out.HorizonMs == 0 {
 		// They got their horizon in an earlier round, so this is an upper bound.
-		out.HorizonMs = w.Clock.NowMs() + min(p.Settings().DeleteRetentionMs, lastMomentMs)
+		out.HorizonMs = nowMs + min(settings.DeleteRetentionMs, lastMomentMs)
 	}
+	// The minimum lag protects tombstones as it does any other record.
+	out.HorizonMs = max(out.HorizonMs, nowMs+min(settings.MinCompactionLagMs, lastMomentMs))
 	return err
 }
 
