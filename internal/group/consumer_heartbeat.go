@@ -58,7 +58,7 @@ func (m *machine) consumerHeartbeat(s *journal.Step, client Client, req *heartbe
 	}
 	// A member that may have missed an answer sends every field again.
 	resent := req.RebalanceTimeoutMillis != -1 && owned != nil
-	if changed || resent || req.MemberEpoch != member.epoch {
+	if changed || resent || req.MemberEpoch == epochJoin {
 		resp.Assignment = new(kmsg.ConsumerGroupHeartbeatResponseAssignment)
 		for _, t := range member.assigned.byTopic() {
 			resp.Assignment.Topics = append(resp.Assignment.Topics,
@@ -72,6 +72,10 @@ func (m *machine) checkHeartbeat(client Client, req *heartbeatRequest) error {
 	if problem := heartbeatProblem(req); problem != "" {
 		return errcode.New(kerr.InvalidRequest, "%s", problem)
 	}
+	// Some clients leave without repeating their instance id.
+	if req.MemberEpoch == epochStaticAway && req.InstanceID == nil && !m.isStatic(req.Group, req.MemberID) {
+		return errcode.New(kerr.InvalidRequest, "only a static member can leave for a while")
+	}
 	if req.ServerAssignor != nil && !slices.Contains(m.settings.assignors, *req.ServerAssignor) {
 		return errcode.New(kerr.UnsupportedAssignor, "there is no assignor %q; this broker has %s",
 			*req.ServerAssignor, strings.Join(m.settings.assignors, ", "))
@@ -82,6 +86,11 @@ func (m *machine) checkHeartbeat(client Client, req *heartbeatRequest) error {
 	}
 	_, err := compilePattern(regex)
 	return err
+}
+
+func (m *machine) isStatic(groupID, memberID string) bool {
+	g := m.groups[groupID]
+	return g != nil && g.consumer != nil && g.consumer.members[memberID] != nil && g.consumer.members[memberID].instanceID != ""
 }
 
 func heartbeatProblem(req *heartbeatRequest) string {
@@ -97,8 +106,6 @@ func heartbeatProblem(req *heartbeatRequest) string {
 		return "an instance id or rack id may be null but not empty"
 	case req.MemberEpoch < epochStaticAway:
 		return "the member epoch is below -2"
-	case req.MemberEpoch == epochStaticAway && req.InstanceID == nil:
-		return "only a static member can leave for a while"
 	case joining && req.RebalanceTimeoutMillis < 0:
 		return "a member that joins must give its rebalance timeout"
 	case joining && (req.Topics == nil || len(req.Topics) > 0):
@@ -188,9 +195,6 @@ func (g *consumerGroup) current(req *heartbeatRequest, owned assignment) (*consu
 func (p profile) updated(client Client, req *heartbeatRequest) profile {
 	p.clientID, p.clientHost = client.ID, client.Host
 	p.protocols, p.sessionTimeoutMs = nil, 0
-	if req.MemberEpoch == epochJoin {
-		p.rackID, p.topics, p.regex, p.assignor = "", nil, "", ""
-	}
 	p.rackID = *cmp.Or(req.RackID, &p.rackID)
 	p.regex = *cmp.Or(req.SubscribedTopicRegex, &p.regex)
 	p.assignor = *cmp.Or(req.ServerAssignor, &p.assignor)

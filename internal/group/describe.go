@@ -116,7 +116,7 @@ func (m *machine) describeConsumer(id string) (kmsg.ConsumerGroupDescribeRespons
 		described := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: id, InstanceID: nullable(member.instanceID), RackID: nullable(member.rackID), MemberEpoch: member.epoch,
 			ClientID: member.clientID, ClientHost: member.clientHost,
-			SubscribedTopics: member.topics, SubscribedTopicRegex: nullable(member.regex),
+			SubscribedTopics: member.topics, SubscribedTopicRegex: new(member.regex),
 			Assignment: g.describeAssignment(member.assigned), TargetAssignment: g.describeAssignment(member.target),
 		}
 		if !member.classic() {
