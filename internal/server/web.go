@@ -55,6 +55,7 @@ func (s *Server) serveHTTP(context.Context) error {
 	server := httpapi.NewServer(httpapi.Options{
 		Admin: s.admin, Logger: s.opts.Logger, ClusterID: s.controller.Image().ClusterID(),
 		Authenticate: s.security.AuthenticateHTTP, Hosts: hosts, Ready: s.ready,
+		Console: s.startConsole(), Metrics: s.metricsHandler(),
 	})
 	served := make(chan struct{})
 	go func() {
