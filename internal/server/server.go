@@ -96,3 +96,9 @@ func (s *Server) Close() error {
 }
 
 func (s *Server) nodeID() int32 { return int32(config.NodeID.In(s.static)) }
+
+// SettleCleaning waits until no cleaning is due or running, and returns the
+// time of the next.
+func (s *Server) SettleCleaning(ctx context.Context) (nextMs int64, err error) {
+	return s.cleaner.Settle(ctx)
+}
