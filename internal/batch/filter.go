@@ -16,9 +16,13 @@ func (r *Reader) Filter(dst []byte, horizonMs int64, keep func(index int) bool) 
 	var stats Stats
 	body, count := r.filtered[:0], int32(0)
 	r.rewind()
-	for index := 0; r.Next(); index++ {
+	for index := 0; r.left > 0; index++ {
 		if !keep(index) {
+			r.skip()
 			continue
+		}
+		if !r.Next() {
+			break
 		}
 		if baseMs == r.baseTimestampMs {
 			body = append(body, r.body[r.start:r.at]...)

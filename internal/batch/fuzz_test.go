@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"errors"
 	"slices"
 	"testing"
 )
@@ -51,8 +52,14 @@ func FuzzFilter(f *testing.F) {
 		var r Reader
 		r.reset(b, maxPooledBytes)
 		out, _, err := r.Filter(nil, nowMs, func(i int) bool { return i%2 == 0 })
-		if err != nil {
+		if errors.Is(err, errTooLarge) {
 			return
+		}
+		if _, unreadable := Scan(b); unreadable != nil {
+			return
+		}
+		if err != nil {
+			t.Fatal(err)
 		}
 		before := decode(t, b)
 		for i, got := range decode(t, out) {

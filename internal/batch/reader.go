@@ -80,8 +80,10 @@ func (r *Reader) Next() bool {
 	timestampDelta, at := varint(record, at+1) // after the unused attributes
 	offsetDelta, at := varint(record, at)
 	r.contentAt = at
-	r.Record.Key, at = field(record, at)
-	r.Record.Value, at = field(record, at)
+	size, at = varint(record, at)
+	r.Record.Key, at = field(record, at, size)
+	size, at = varint(record, at)
+	r.Record.Value, at = field(record, at, size)
 	if at >= len(record) {
 		return r.fail("a record's fields do not fit its length")
 	}
@@ -97,6 +99,17 @@ func (r *Reader) Next() bool {
 	r.start, r.at = r.at, len(record)
 	r.left--
 	return true
+}
+
+// skip passes over a record by its length alone.
+func (r *Reader) skip() {
+	size, at := varint(r.body, r.at)
+	if size < 0 || size > int64(len(r.body)-at) {
+		r.fail("a record runs past its end")
+		return
+	}
+	r.at = at + int(size)
+	r.left--
 }
 
 func (r *Reader) fail(why string) bool {

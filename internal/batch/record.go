@@ -33,8 +33,10 @@ func (r *Record) eachHeader(visit func(key, value []byte)) bool {
 	count, at := varint(r.headers, 0)
 	for ; count > 0 && at <= len(r.headers); count-- {
 		var key, value []byte
-		key, at = field(r.headers, at)
-		value, at = field(r.headers, at)
+		size, next := varint(r.headers, at)
+		key, at = field(r.headers, next, size)
+		size, next = varint(r.headers, at)
+		value, at = field(r.headers, next, size)
 		if key == nil || at > len(r.headers) {
 			return false
 		}
@@ -51,7 +53,7 @@ func varint(buf []byte, at int) (int64, int) {
 	for shift := uint(0); uint(at) < uint(len(buf)) && shift < 64; shift += 7 {
 		c := buf[at]
 		at++
-		u |= uint64(c&0x7f) << shift
+		u |= uint64(c&0x7f) << (shift & 63)
 		if c < 0x80 {
 			return int64(u>>1) ^ -int64(u&1), at
 		}
@@ -59,9 +61,9 @@ func varint(buf []byte, at int) (int64, int) {
 	return 0, len(buf) + 1
 }
 
-// field decodes the length-prefixed bytes at buf[at:], and fails as varint does.
-func field(buf []byte, at int) ([]byte, int) {
-	size, at := varint(buf, at)
+// field returns size bytes at buf[at:], or nil for a negative size, and fails as
+// varint does. The two are apart so that each is small enough to be inlined.
+func field(buf []byte, at int, size int64) ([]byte, int) {
 	if size < 0 {
 		return nil, at
 	}

@@ -68,8 +68,7 @@ func (k *keys) offer(entries []entry) (judged bool, err error) {
 				k.dead.set(e.ordinal)
 			case e.ordinal < k.firstDirty && !k.overflowed:
 			case t.room > 0:
-				*slot = e.digest
-				t.room--
+				t.put(slot, e.digest)
 			case k.spill == nil:
 				return false, errOverflow
 			default:

@@ -34,7 +34,7 @@ func (s *sweep) mark(ctx context.Context) error {
 	}
 	// Without a spill, as on a full disk, read the log once for each tableful of keys.
 	m.keys.dropSpill()
-	for m.parts = int(dirty)/capacity(len(m.keys.table.memory)) + 1; errors.Is(err, errOverflow); m.parts *= 2 {
+	for m.parts = int(dirty)/m.keys.table.capacity() + 1; errors.Is(err, errOverflow); m.parts *= 2 {
 		s.totalBytes += int64(m.parts) * s.surveyedBytes
 		for m.part, err = 0, nil; m.part < m.parts && err == nil; m.part++ {
 			m.keys.restart(dirty)

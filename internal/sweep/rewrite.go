@@ -93,18 +93,12 @@ func (w *rewriter) copySegment(ctx context.Context, seg *segment) error {
 		return w.dead.count(sp.first, sp.next) == sp.next-sp.first && !w.mustStay(sp.base, sp.nextOffset)
 	})
 	for len(spans) > 0 {
-		count := adjacent(len(spans), func(i int) *span { return &spans[i] })
-		bytesOf, err := w.readSpans(ctx, seg, spans[:count])
-		if err != nil {
-			return err
-		}
 		size := w.out.Size()
-		for i := range spans[:count] {
-			if err := w.copySpan(seg, &spans[i], bytesOf(&spans[i])); err != nil {
-				return err
-			}
+		count, err := w.copySpans(ctx, seg, spans)
+		if err == nil {
+			err = w.pace(ctx, int(w.out.Size()-size))
 		}
-		if err := w.pace(ctx, int(w.out.Size()-size)); err != nil {
+		if err != nil {
 			return err
 		}
 		w.advance(doneBytes + spans[count-1].position - w.doneBytes)
@@ -112,6 +106,23 @@ func (w *rewriter) copySegment(ctx context.Context, seg *segment) error {
 	}
 	w.advance(doneBytes + seg.Bytes - w.doneBytes)
 	return nil
+}
+
+// copySpans copies some of the first spans, with one read at most, and returns how many.
+func (w *rewriter) copySpans(ctx context.Context, seg *segment, spans []span) (count int, err error) {
+	if w.stash.whole(&spans[0]) {
+		survivors := w.stash.batches[spans[0].first]
+		return 1, w.append(survivors.batch, survivors.stats)
+	}
+	count = adjacent(len(spans), func(i int) *span { return &spans[i] })
+	for w.stash.whole(&spans[count-1]) {
+		count--
+	}
+	bytesOf, err := w.readSpans(ctx, seg, spans[:count])
+	for i := 0; i < count && err == nil; i++ {
+		err = w.copySpan(seg, &spans[i], bytesOf(&spans[i]))
+	}
+	return count, err
 }
 
 func (w *rewriter) copySpan(seg *segment, sp *span, data []byte) (err error) {

@@ -13,7 +13,7 @@ import (
 const (
 	entryBytes = digestBytes + 8
 	// bucketEntries is the size to aim for: such a bucket's table fits a cache.
-	bucketEntries = 1 << 15
+	bucketEntries = 1 << 17
 	maxBuckets    = 256
 	maxBlockBytes = 32 << 10
 	minBlockBytes = 1 << 10

@@ -12,8 +12,8 @@ const (
 	stashedOverhead = 160
 )
 
-// stash keeps what is left of compressed batches that are mostly dead, encoded
-// while marking had them decompressed, so the rewrite need not decompress them again.
+// stash keeps what is left of batches that are mostly dead, encoded while marking
+// had them at hand, so that the rewrite need not read or decompress them again.
 type stash struct {
 	batches map[ordinal]stashed // by the batch's first record
 	bytes   int
@@ -27,11 +27,12 @@ type stashed struct {
 
 // stashSurvivors needs the reader still on b, and b's marks to be final.
 func (s *sweep) stashSurvivors(b batch.Batch, first ordinal) error {
-	if b.Codec() == batch.None || b.Control() || s.stash.bytes >= maxStashBytes {
-		return nil
-	}
 	count := ordinal(b.Count())
-	if alive := count - s.dead.count(first, first+count); alive == 0 || alive > count/2 {
+	alive, most := count-s.dead.count(first, first+count), count/2
+	if b.Codec() == batch.None {
+		most = count / 5 // a second read costs less than a second decompression
+	}
+	if alive == 0 || alive > most || b.Control() || s.stash.bytes >= maxStashBytes {
 		return nil
 	}
 	survivors, stats, err := s.filter(s.stash.scratch[:0], b, first)
@@ -45,6 +46,12 @@ func (s *sweep) stashSurvivors(b batch.Batch, first ordinal) error {
 	s.stash.bytes += len(survivors) + stashedOverhead
 	s.stash.scratch = survivors
 	return nil
+}
+
+// whole reports whether the stash has all that is left of sp.
+func (s *stash) whole(sp *span) bool {
+	survivors, ok := s.batches[sp.first]
+	return ok && survivors.batch.BaseOffset() == sp.base && survivors.batch.NextOffset() == sp.nextOffset
 }
 
 // filter appends b, which the reader is on, to dst as its marks leave it.

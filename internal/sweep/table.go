@@ -2,37 +2,52 @@ package sweep
 
 import "math/bits"
 
-const digestBytes = 16
+const (
+	groupSlots = 8
+	// groupBytes is a group's word of tags and its digests.
+	groupBytes = 8 + groupSlots*digestBytes
+	// groupKeys is a full table's keys for each group, which keeps most searches within one.
+	groupKeys   = 6
+	digestBytes = 16
 
-// table is a set of digests with linear probing. The zero digest marks an empty
-// slot. Records are offered newest first, so it needs no offsets: a key that is
-// already there has been overwritten.
+	everyByte = 0x0101010101010101
+	highBits  = 0x8080808080808080
+)
+
+// table is a set of digests. Records are offered newest first, so it needs no
+// offsets: a key that is already there has been overwritten.
+//
+// Each slot has a byte of tags: zero if it is empty, else the high bit and seven
+// bits of its digest. The tags fit a cache where the digests do not, and one word
+// of them shows that a key is not in a group, with no branch for each slot.
 type table struct {
-	slots   []digest
-	room    int // how many more it takes
-	memory  []digest
+	tags    []uint64
+	digests []digest
+	room    int // how many more keys it takes
 	release func()
 	warmed  uint64
 }
 
+// groupsFor leaves a table half empty, which is quicker, if its memory allows.
+func groupsFor(keys ordinal) int { return int(keys)/(groupSlots/2) + 2 }
+
 // newTable returns a table for keys keys, or as many as fit in limitBytes.
 func newTable(keys ordinal, limitBytes int64) *table {
-	t := &table{}
-	t.memory, t.release = allocate(int(max(min(2*int64(keys), limitBytes/digestBytes), 16)))
-	t.use(len(t.memory))
+	groups := max(min(groupsFor(keys), int(limitBytes/groupBytes)), 2)
+	t := &table{tags: make([]uint64, groups), room: groups * groupKeys}
+	t.digests, t.release = allocate(groups * groupSlots)
 	return t
 }
 
+// capacity is the most keys that it can be made to hold.
+func (t *table) capacity() int { return len(t.digests) / groupSlots * groupKeys }
+
 // reset empties the table and fits it to keys keys: a smaller one stays in the cache.
 func (t *table) reset(keys ordinal) {
-	t.use(min(max(2*int(keys), 16), len(t.memory)))
-	clear(t.slots)
+	t.tags = t.tags[:min(groupsFor(keys), len(t.digests)/groupSlots)]
+	t.room = len(t.tags) * groupKeys
+	clear(t.tags)
 }
-
-func (t *table) use(slots int) { t.slots, t.room = t.memory[:slots], capacity(slots) }
-
-// capacity leaves enough slots empty to keep a miss within a few cache lines.
-func capacity(slots int) int { return slots * 2 / 3 }
 
 // share maps bits evenly to [0, n).
 func share(hash uint64, n int) int {
@@ -40,28 +55,56 @@ func share(hash uint64, n int) int {
 	return int(i)
 }
 
-// warm loads the entries' slots. The loads do not depend on each other, so their
-// cache misses overlap, which those of find cannot.
+func (d digest) tag() uint64 { return d.hi&0x7f | 0x80 }
+
+// matches has the high bit set in each byte of tags that is d's tag, and now and
+// then in one above such a byte, but never in that of an empty slot.
+func (d digest) matches(tags uint64) uint64 {
+	differences := tags ^ d.tag()*everyByte
+	return (differences - everyByte) &^ differences & highBits
+}
+
+func firstSlot(mask uint64) int { return bits.TrailingZeros64(mask) / 8 }
+
+// warm loads what find will compare. These loads do not wait for each other, so
+// their cache misses overlap, which those of find cannot.
 func (t *table) warm(entries []entry) {
-	slots, sum := t.slots, t.warmed
+	tags, sum := t.tags, t.warmed
 	for i := range entries {
-		sum += slots[share(entries[i].hi, len(slots))].lo
+		sum += tags[share(entries[i].hi, len(tags))]
+	}
+	for i := range entries {
+		group := share(entries[i].hi, len(tags))
+		mask := entries[i].matches(tags[group])
+		slot := group*groupSlots + firstSlot(mask)
+		if mask == 0 {
+			slot = 0
+		}
+		sum += t.digests[slot].lo
 	}
 	t.warmed = sum
 }
 
-// find returns the slot that holds d, or else the empty one where it belongs.
-func (t *table) find(d digest) (slot *digest, found bool) {
-	for i := share(d.hi, len(t.slots)); ; i++ {
-		if i == len(t.slots) {
-			i = 0
+// find reports whether d is there and, if it is not, the slot where it belongs.
+func (t *table) find(d digest) (slot int, found bool) {
+	for group := share(d.hi, len(t.tags)); ; group++ {
+		if group == len(t.tags) {
+			group = 0
 		}
-		slot = &t.slots[i]
-		if slot.hi|slot.lo == 0 {
-			return slot, false
+		tags := t.tags[group]
+		for mask := d.matches(tags); mask != 0; mask &= mask - 1 {
+			if t.digests[group*groupSlots+firstSlot(mask)] == d {
+				return 0, true
+			}
 		}
-		if *slot == d {
-			return slot, true
+		if empty := ^tags & highBits; empty != 0 {
+			return group*groupSlots + firstSlot(empty), false
 		}
 	}
+}
+
+func (t *table) put(slot int, d digest) {
+	t.tags[slot/groupSlots] |= d.tag() << (slot % groupSlots * 8)
+	t.digests[slot] = d
+	t.room--
 }
