@@ -107,7 +107,8 @@ func (c *Console) changeSettings(r *request) (page, error) {
 		return c.settings(r)
 	}
 	data := settingsPage{Preview: &preview, Pending: pending}
-	if slices.ContainsFunc(preview.Topics, losesData) {
+	// What a silent broker would delete is not in the preview.
+	if slices.ContainsFunc(preview.Topics, losesData) || len(preview.Unreachable) > 0 {
 		data.Confirm = cmp.Or(r.topic, clusterName)
 	}
 	if f.Value("action") != "save" || (data.Confirm != "" && !f.confirmed("confirm", data.Confirm)) ||
