@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, interopfull, browser, soak]
+  build-tags: [interop, interopfull, soak]
   allow-serial-runners: true
 
 linters:

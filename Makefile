@@ -1,40 +1,68 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+FUZZTIME ?= 1m
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := $(dir $(wildcard go.mod */go.mod))
+
+# Everything is built as a release is, so that it all shares one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # Black-box tests hold the broker to deadlines of a few seconds, so their
 # packages take turns, and their results depend on a binary that Go's test
 # cache cannot see.
 BLACK_BOX := go -C test test -count=1 -p 1
+INTEROP := ./interop/... ./differential/... ./console/... ./metrics/... ./release/...
 
-.PHONY: build test race lint interop interop-full bench docs ci
+.PHONY: build test race sim fuzz soak lint interop interop-full bench cluster dist docs ci help
 
 build: ## Build bin/winnow
-	CGO_ENABLED=0 go build -trimpath -o bin/winnow ./cmd/winnow
+	go build -o bin/winnow ./cmd/winnow
 
 test: ## Run the tests that need only Go
 	go test ./...
 	$(BLACK_BOX) ./...
 
-race: ## Run the unit tests under the race detector
-	go test -race ./...
+race: export CGO_ENABLED := 1
+race: export GOFLAGS += -race
+race: test ## Run them under the race detector, the broker's binary included
+
+sim: ## Simulate clusters under faults: SEEDS=200 of them, or SEED=n alone
+	SEEDS=$(or $(SEEDS),$(if $(SEED),,200)) go test -count=1 -timeout 0 -run 'TestSimulation$$' ./internal/sim
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ target; do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)" || exit 1; done
+
+soak: ## Run three nodes under load and restarts for SOAK_DURATION (20m)
+	$(BLACK_BOX) -timeout 0 -v -tags soak ./soak
 
 lint: ## Run the linters and type checkers
 	for module in $(MODULES); do (cd $$module && $(LINT) run ./...) || exit 1; done
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	test/interop/lint.sh
 
-interop: ## Test against Kafka, its tools and other clients
-	$(BLACK_BOX) -timeout 15m -tags interop ./interop/... ./differential/...
+interop: ## Test with Kafka, its tools, other clients, a browser and Prometheus
+	$(BLACK_BOX) -timeout 20m -tags interop $(INTEROP)
 
 interop-full: ## The same, with the slow ones
-	$(BLACK_BOX) -timeout 60m -tags interop,interopfull ./interop/... ./differential/...
+	$(BLACK_BOX) -timeout 60m -tags interop,interopfull $(INTEROP)
 
 bench: ## Measure Winnow beside Kafka; ARGS=-h lists the options
 	go -C bench run . $(ARGS)
 
-docs: ## Write the settings reference from the table in the code
-	go test ./internal/config -run TestReference -rewrite
+cluster: build ## Run three nodes on this machine until Ctrl-C
+	examples/cluster/run.sh
 
-ci: ## Everything that CI runs
+dist: ## Write release archives and their checksums to dist/
+	deploy/dist.sh $(VERSION) dist $(PLATFORMS)
+
+docs: ## Write the references of settings and metrics from the code
+	go test ./internal/config -run TestReference -rewrite
+	$(BLACK_BOX) ./metrics -run TestReference -rewrite
+
+ci: ## Run everything that CI runs
 	bash .ci/run
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14

@@ -1,7 +1,5 @@
-//go:build browser
+//go:build interop
 
-// Package console drives the web console in headless Chromium, by keyboard
-// alone, and confirms each effect with a Kafka client.
 package console
 
 import (
