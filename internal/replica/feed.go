@@ -43,7 +43,10 @@ func (p *Partition) readForFollower(id int32, brokerEpoch int64, at position, to
 		}
 		room.maxBytes = int(min(int64(room.maxBytes), rate))
 	}
-	f.fill(p.log, storage.ReadRequest{Offset: at.end, UpTo: f.upTo, Follower: true}, room)
+	if at.garbled {
+		p.log.Doubt(at.end)
+	}
+	f.fill(p, storage.ReadRequest{Offset: at.end, UpTo: f.upTo, Follower: true}, room)
 	if f.records == nil {
 		return f.readResult
 	}

@@ -3,6 +3,7 @@ package replica
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/batch"
@@ -24,6 +25,8 @@ type following struct {
 	// nothing. It is forgotten with the epoch, and at a restart.
 	generation int64
 	purge      purgeRequest
+	// garbled is set from an answer with a bad batch until one without.
+	garbled bool
 }
 
 // followLeader begins following, or tells the leader of a change. It needs both locks.
@@ -45,7 +48,7 @@ func (p *Partition) position(from *fetcher) (position, time.Duration) {
 	o := p.log.Offsets()
 	at := position{
 		leaderEpoch: p.state.LeaderEpoch, lastEpoch: noEpoch, start: o.Start, end: o.End, durable: o.Durable,
-		generation: p.follow.generation, partitionEpoch: -1, purge: p.follow.purge,
+		generation: p.follow.generation, partitionEpoch: -1, purge: p.follow.purge, garbled: p.follow.garbled,
 	}
 	if p.repair == condemned {
 		at.end = nowhere
@@ -120,13 +123,16 @@ func (p *Partition) whileAt(at position, change func() error) chore {
 }
 
 func (p *Partition) copy(at position, batches []byte, highWatermark batch.Offset, in instructions) error {
+	var err error
 	if len(batches) > 0 {
-		if err := p.store(at, batches, in); err != nil {
-			return err
-		}
+		err = p.store(at, batches, in)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// Only a failure of this broker's disk says nothing about the leader's.
+	if p.follow.garbled = err != nil && errcode.Kind(err) != kerr.KafkaStorageError; err != nil {
+		return err
+	}
 	o := p.log.SetHighWatermark(max(highWatermark, p.log.Offsets().HighWatermark))
 	if len(batches) > 0 {
 		p.scheduleFlush(o)
@@ -135,7 +141,7 @@ func (p *Partition) copy(at position, batches []byte, highWatermark batch.Offset
 }
 
 func (p *Partition) store(at position, batches []byte, in instructions) error {
-	first, err := batch.ParseHeader(batches)
+	first, err := batch.Parse(batches)
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,6 @@ func (m *Manager) survey() {
 	}
 	m.sessions.dropIdle()
 	for _, p := range m.Partitions() {
-		p.checkDamage()
+		p.surveyDamage()
 	}
 }

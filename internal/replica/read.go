@@ -80,7 +80,7 @@ func (r *readResult) aborted() []kmsg.FetchResponseTopicPartitionAbortedTransact
 }
 
 // fill reads the records that request asks for into r.
-func (r *readResult) fill(log *storage.Log, request storage.ReadRequest, room room) {
+func (r *readResult) fill(p *Partition, request storage.ReadRequest, room room) {
 	if request.Offset >= request.UpTo {
 		return
 	}
@@ -89,7 +89,7 @@ func (r *readResult) fill(log *storage.Log, request storage.ReadRequest, room ro
 		return
 	}
 	request.MaxBytes, request.AtLeastOne = room.maxBytes, room.atLeastOne
-	records, err := log.Read(request)
+	records, err := p.read(request)
 	switch {
 	case err != nil:
 		*r = failedRead(err)
@@ -103,6 +103,18 @@ func (r *readResult) fill(log *storage.Log, request storage.ReadRequest, room ro
 			r.patience = 0
 		}
 	}
+}
+
+func (p *Partition) read(request storage.ReadRequest) (*storage.Records, error) {
+	records, err := p.log.Read(request)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkDamage(request.Offset, records.Next); err != nil {
+		closeRecords(records)
+		return nil, err
+	}
+	return records, nil
 }
 
 // locate checks a fetcher's position against the log. If it reports false, the
@@ -139,7 +151,7 @@ func (p *Partition) readForConsumer(at position, iso Isolation, room room) readR
 	}
 	result, ok := p.locate(at, o)
 	if ok {
-		result.fill(p.log, storage.ReadRequest{Offset: at.end, UpTo: iso.limit(o), Committed: iso == ReadCommitted}, room)
+		result.fill(p, storage.ReadRequest{Offset: at.end, UpTo: iso.limit(o), Committed: iso == ReadCommitted}, room)
 	}
 	return result
 }

@@ -1,11 +1,14 @@
 package replica
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/storage"
 )
 
 // repairState is how far a damaged replica is on its way to being copied again.
@@ -22,14 +25,29 @@ const (
 	condemned
 )
 
-// checkDamage starts the repair of a damaged copy if there is another to use.
-func (p *Partition) checkDamage() {
+// checkDamage starts the repair of a copy that is damaged between two offsets,
+// if there is another to use. It then returns an error for whoever has read
+// that stretch: the read skipped records that the next leader will have, and
+// neither a consumer nor a new copy would ever come back for them.
+func (p *Partition) checkDamage(from, upTo batch.Offset) error {
+	if !slices.ContainsFunc(p.log.Damage(), func(d storage.Damage) bool { return d.First < upTo && from < d.Next }) {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	others := len(p.state.ISR) - one(p.state.InSync(p.m.opts.NodeID))
-	if others > 0 && p.repair == intact && !p.removed.Load() && len(p.log.Damage()) > 0 {
+	if others := len(p.state.ISR) - one(p.state.InSync(p.m.opts.NodeID)); others == 0 {
+		return nil
+	}
+	if p.repair == intact && !p.removed.Load() {
 		p.reportDamage()
 	}
+	return errcode.New(kerr.NotLeaderForPartition, "the copy of %s on broker %d is damaged, and another takes over", p.Name(), p.m.opts.NodeID)
+}
+
+// surveyDamage starts the repair for damage that no reader has met. That
+// includes bytes between two batches, which cost no offset.
+func (p *Partition) surveyDamage() {
+	_ = p.checkDamage(-1, maxOffset) // Nobody waits for the refusal.
 }
 
 // reportDamage needs mu.

@@ -23,12 +23,17 @@ func (p *Partition) Scan(ctx context.Context, from batch.Offset, iso Isolation, 
 	if iso == ReadCommitted {
 		scan = p.log.ScanCommitted
 	}
-	return limit, scan(max(from, o.Start), limit, func(b batch.Batch) error {
+	from = max(from, o.Start)
+	err = scan(from, limit, func(b batch.Batch) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		return fn(b)
 	})
+	if err == nil && iso != ReadLogEnd {
+		err = p.checkDamage(from, limit)
+	}
+	return limit, err
 }
 
 // ScanRecords is Scan by data record, from exactly from or the log start.
@@ -60,7 +65,10 @@ func (p *Partition) Get(ctx context.Context, key []byte) (storage.Found, bool, e
 	found, ok, err := p.log.Latest(ctx, key, o.LastStable)
 	if stable := p.log.Offsets().LastStable; err == nil && !ok && stable > o.LastStable {
 		// A sweep may just have removed it in favour of a newer record.
-		return p.log.Latest(ctx, key, stable)
+		found, ok, err = p.log.Latest(ctx, key, stable)
+	}
+	if err == nil {
+		err = p.checkDamage(o.Start, maxOffset)
 	}
 	return found, ok, err
 }

@@ -31,6 +31,8 @@ type position struct {
 	// set, or -1 while it believes that it is inside.
 	partitionEpoch int32
 	purge          purgeRequest
+	// garbled says that the records it was last sent from here were bad.
+	garbled bool
 }
 
 func (at position) encode(index, maxBytes int32) kmsg.FetchRequestTopicPartition {
@@ -44,6 +46,7 @@ func (at position) encode(index, maxBytes int32) kmsg.FetchRequestTopicPartition
 	tag = kbin.AppendVarint(tag, at.partitionEpoch)
 	tag = kbin.AppendVarlong(tag, int64(at.purge.wanted))
 	tag = kbin.AppendVarlong(tag, int64(at.purge.due))
+	tag = kbin.AppendBool(tag, at.garbled)
 	r.UnknownTags.Set(replicationTag, tag)
 	return r
 }
@@ -61,6 +64,7 @@ func decodePosition(r *kmsg.FetchRequestTopicPartition) position {
 	at.generation = tag.Varlong()
 	at.partitionEpoch = tag.Varint()
 	at.purge = purgeRequest{wanted: batch.Offset(tag.Varlong()), due: batch.Offset(tag.Varlong())}
+	at.garbled = tag.Bool()
 	if !tag.Ok() {
 		return plain
 	}

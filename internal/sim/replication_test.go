@@ -137,6 +137,31 @@ func TestDamagedReplicaIsCopiedAgain(t *testing.T) {
 	}
 }
 
+func TestDamagedLeaderPassesNoHoleToANewCopy(t *testing.T) {
+	// A broker checks what it finds at start-up, and trusts what it wrote itself.
+	for _, restarted := range []bool{true, false} {
+		script(t, config.Values{"segment.ms": "1000"}, func(s *scenario) {
+			s.write("first=1")
+			s.write("k=precious")
+			s.write("last=1")
+			time.Sleep(3 * time.Second)
+			if restarted {
+				s.node(1).shutDown()
+				s.restore()
+				s.elect(1)
+			}
+			disk := s.node(1).running().disk
+			s.check(overwrite(disk, disk.Find([]byte("precious"))[0], "precious", "PRECIOUS"))
+
+			s.reassign(1, 4, 2, 3)
+			s.await("the damaged copy is replaced", func() bool { return s.onDisk(1, "precious") && s.whole(s.tp) })
+			for _, n := range s.nodes {
+				s.expect(fmt.Sprint("the copy of broker ", n.id), s.contents(n.id), "[first=1 k=precious last=1]")
+			}
+		})
+	}
+}
+
 func TestLeaderWhoseDiskRefusesWritesHandsOver(t *testing.T) {
 	script(t, nil, func(s *scenario) {
 		s.write("k=1")
