@@ -1,0 +1,69 @@
+//go:build soak
+
+package soak
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/winnow/winnow/test/harness"
+)
+
+// gauges are the metrics that must stay flat, each with the growth that noise explains.
+var gauges = []struct {
+	name      string
+	tolerance float64
+}{
+	{"process_resident_memory_bytes", 0.25},
+	{"go_goroutines", 0.05},
+	{"process_open_fds", 0.05},
+}
+
+// usage holds a value for each of gauges.
+type usage []float64
+
+func (u usage) String() string {
+	return fmt.Sprintf("%.0f MiB, %.0f goroutines, %.0f open files", u[0]/(1<<20), u[1], u[2])
+}
+
+func measure(t *testing.T, node *harness.Node) (u usage) {
+	_, metrics := node.Get("/metrics")
+	for _, gauge := range gauges {
+		_, rest, _ := strings.Cut(metrics, "\n"+gauge.name+" ")
+		text, _, _ := strings.Cut(rest, "\n")
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			t.Fatalf("%s: %v", gauge.name, err)
+		}
+		u = append(u, value)
+	}
+	return u
+}
+
+// checkFlat compares the last quarter of the run with the second, leaving the
+// first for caches and pools to fill.
+func checkFlat(t *testing.T, samples []usage) {
+	quarter := len(samples) / 4
+	if quarter == 0 {
+		t.Fatalf("%d rounds are too few to show a trend", len(samples))
+	}
+	for i, gauge := range gauges {
+		early, late := median(samples[quarter:2*quarter], i), median(samples[len(samples)-quarter:], i)
+		t.Logf("%s went from %.0f to %.0f", gauge.name, early, late)
+		if late > early*(1+gauge.tolerance) {
+			t.Errorf("%s is not flat", gauge.name)
+		}
+	}
+}
+
+func median(samples []usage, gauge int) float64 {
+	var values []float64
+	for _, u := range samples {
+		values = append(values, u[gauge])
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
