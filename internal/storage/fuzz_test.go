@@ -76,7 +76,7 @@ func FuzzScanFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		var end int64
 		var next batch.Offset
-		err := ScanFile(bytes.NewReader(file), int64(len(file)), func(pos int64, b batch.Batch) error {
+		err := ScanFile(bytes.NewReader(file), int64(len(file)), 0, func(pos int64, b batch.Batch) error {
 			if pos != end || b.BaseOffset() < next {
 				t.Fatalf("offset %d at %d follows offset %d at %d", b.BaseOffset(), pos, next, end)
 			}
@@ -101,5 +101,11 @@ func FuzzIndex(f *testing.F) {
 		if x.position(x.floorByOffset(batch.Offset(target))) < 0 || x.floorByPosition(target) >= x.len() || x.offsetBeforeTime(target) < x.base {
 			t.Error("a search left the index")
 		}
+		for ext := range tabulators {
+			if table, err := Tabulate(offsetName(10, ext), offsets); err == nil && len(table.Rows) > 0 && len(table.Rows[0]) != len(table.Columns) {
+				t.Errorf("%s gave %+v", ext, table)
+			}
+		}
+		decodeOffsetCheckpoint(string(times))
 	})
 }

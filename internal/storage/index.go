@@ -11,6 +11,7 @@ import (
 const (
 	offsetEntryBytes = 8
 	timeEntryBytes   = 12
+	txnEntryBytes    = 34
 )
 
 // index holds a segment's two sparse indexes in Kafka's file formats. Entries
@@ -55,6 +56,10 @@ func (x index) offsetBeforeTime(ms int64) batch.Offset {
 	if i < 0 {
 		return x.base
 	}
+	return x.timeOffset(i)
+}
+
+func (x index) timeOffset(i int) batch.Offset {
 	return x.base + batch.Offset(be.Uint32(x.times[i*timeEntryBytes+8:]))
 }
 

@@ -191,8 +191,12 @@ func (l *Log) Producer(id int64) (Producer, bool) {
 func (l *Log) Producers() []Producer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	all := make([]Producer, 0, len(l.producers.byID))
-	for _, p := range l.producers.byID {
+	return l.producers.sorted()
+}
+
+func (ps *producers) sorted() []Producer {
+	all := make([]Producer, 0, len(ps.byID))
+	for _, p := range ps.byID {
 		all = append(all, p.Producer)
 	}
 	slices.SortFunc(all, func(a, b Producer) int { return cmp.Compare(a.ID, b.ID) })

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -24,6 +25,7 @@ func inTxn(id int64, sequence int32) batch.Batch {
 
 func (f *fixture) refuses(b batch.Batch, code *kerr.Error) {
 	f.Helper()
+	synctest.Wait() // sealing in the background moves the durable offset
 	before := f.Offsets()
 	_, err := f.try(b)
 	if wantCode(f.T, err, code); f.Offsets() != before {

@@ -42,8 +42,10 @@ func newScanner(src io.ReaderAt, size int64, base, limit batch.Offset) *scanner 
 
 // ScanFile reads a segment file of Winnow or Kafka, and hands each good batch
 // and each damaged stretch to a function. A batch is valid during the call.
-func ScanFile(src io.ReaderAt, size int64, onBatch func(pos int64, b batch.Batch) error, onDamage func(Damage)) error {
-	s := newScanner(src, size, 0, math.MaxInt64)
+// No batch may lie below base. Damage that ends the file has no known Next, and
+// gets the greatest offset.
+func ScanFile(src io.ReaderAt, size int64, base batch.Offset, onBatch func(pos int64, b batch.Batch) error, onDamage func(Damage)) error {
+	s := newScanner(src, size, base, math.MaxInt64)
 	defer s.close()
 	return s.run(onBatch, onDamage)
 }

@@ -139,12 +139,12 @@ func (s *Segment) rebuildIndex(v view) (index, error) {
 	return rebuilt, err
 }
 
-// save writes the files that are derived from a segment, unless they are
-// current or the segment is not yet durable. The caller holds log.editing.
+// save writes the files that are derived from a segment, unless the segment
+// is not yet durable. The caller holds log.editing.
 func (s *Segment) save() error {
 	l := s.log
 	l.mu.Lock()
-	if s.saved || s.summary.Bytes == 0 || !s.durable() {
+	if !s.durable() {
 		l.mu.Unlock()
 		return nil
 	}

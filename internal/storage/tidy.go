@@ -72,7 +72,8 @@ func (l *Log) saveDerived() error {
 	snapshots := map[*Segment][]byte{}
 	l.mu.Lock()
 	for _, s := range l.segments {
-		if !s.saved {
+		growing := s == l.active() && s.changes > 0 && l.halted == nil
+		if !s.saved && s.summary.Bytes > 0 && !growing {
 			unsaved = append(unsaved, s)
 		}
 		if s.startSnapshot != nil && !s.pending {
