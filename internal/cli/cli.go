@@ -71,6 +71,10 @@ Exit status: 0 done, 1 failed or "no", 2 wrong usage.`,
 		newAuditCommand(),
 		newPlanCommand(),
 	)
+	section("Offline, on files",
+		newInspectCommand(),
+		newImportCommand(),
+	)
 	root.AddCommand(newVersionCommand())
 	root.SetVersionTemplate("winnow {{.Version}}\n")
 

@@ -1,0 +1,138 @@
+//go:build interop
+
+package interop
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/winnow/winnow/test/harness"
+)
+
+var importedTopics = []string{"profiles", "payments"}
+
+// writeHistory gives a broker some of everything that an import must carry over.
+func writeHistory(t *testing.T, kafka *harness.Node) {
+	kafka.CreateTopic("payments", 1, 1, "retention.ms=1000")
+	_, err := kafka.Admin().DeleteTopic(t.Context(), "payments")
+	harness.Check(t, err)
+	kafka.CreateTopic("profiles", 1, 1, "cleanup.policy=compact", "max.compaction.lag.ms=1000")
+	kafka.CreateTopic("payments", 2, 1, "segment.ms=3600000")
+	_, err = kafka.Admin().AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: "log.cleaner.delete.retention.ms", Value: new("172800000")}})
+	harness.Check(t, err)
+
+	for _, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
+		kafka.ProduceWith(compressedAs(codec), "profiles", harness.Record("overwritten", compressible), harness.Record("key-"+codec, compressible))
+	}
+	kafka.Produce("profiles", harness.Tombstone("overwritten"))
+	kafka.Produce("profiles", segmentCloser())
+	harness.Eventually(t, func() error { return difference(7, len(kafka.Read("profiles", 0))) })
+
+	kafka.Produce("payments", harness.Record("p", "deleted"), harness.Record("p", "read"), harness.Record("p", "unread"))
+	till := kafka.Client(kgo.TransactionalID("till"), kgo.DefaultProduceTopic("payments"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	for _, value := range []string{"aborted", "committed"} {
+		harness.Check(t, till.BeginTransaction())
+		harness.Check(t, till.ProduceSync(t.Context(), harness.Record("p", value)).FirstErr())
+		harness.Check(t, till.EndTransaction(t.Context(), value == "committed"))
+	}
+	var at kadm.Offsets
+	at.AddOffset("payments", 0, 1, -1)
+	_, err = kafka.Admin().DeleteRecords(t.Context(), at)
+	harness.Check(t, err)
+	awaitRecords(t, kafka.Endpoint, "payments", "1:p=read", "2:p=unread", "5:p=committed")
+	at.AddOffset("payments", 0, 2, 0)
+	harness.Check(t, kafka.Admin().CommitAllOffsets(t.Context(), "billing", at))
+}
+
+// visibleState is what clients can tell of the imported topics.
+func visibleState(t *testing.T, node *harness.Node) map[string]any {
+	details, err := node.Admin().Metadata(t.Context(), importedTopics...)
+	harness.Check(t, err)
+	configs, err := node.Admin().DescribeTopicConfigs(t.Context(), importedTopics...)
+	harness.Check(t, err)
+	state := map[string]any{"cluster": details.Cluster}
+	for _, topic := range configs {
+		start, end := node.Offsets(topic.Name, 0)
+		state[topic.Name] = []any{
+			details.Topics[topic.Name].ID, len(details.Topics[topic.Name].Partitions), start, end,
+			harness.Describe(node.Read(topic.Name, 0)), harness.Describe(node.ReadCommitted(topic.Name, 0)),
+		}
+		for _, config := range topic.Configs {
+			if strings.Contains(config.Key, "retention.ms") || strings.HasPrefix(config.Key, "segment.") || strings.Contains(config.Key, "cleanup") {
+				state[topic.Name+" "+config.Key] = config.MaybeValue()
+			}
+		}
+	}
+	return state
+}
+
+func fingerprints(t *testing.T, dir string) map[string]string {
+	files := map[string]string{}
+	harness.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		files[path] = fmt.Sprintf("%x", sha256.Sum256(data))
+		return err
+	}))
+	return files
+}
+
+func requireRefusal(t *testing.T, command *harness.Command, parts ...string) {
+	t.Helper()
+	result := command.Run()
+	if requireMentions(t, result.Stdout+result.Stderr, parts...); result.ExitCode != 1 {
+		t.Fatalf("%s ended with status %d", command, result.ExitCode)
+	}
+}
+
+func TestFolderThatKafkaWroteIsInspectedAndImported(t *testing.T) {
+	t.Parallel()
+	// A low threshold makes Kafka snapshot its metadata, so that the import reads a snapshot and the log after it.
+	kafka := harness.Kafka.Start(t, append([]string{"log.retention.hours=-1", "metadata.log.max.record.bytes.between.snapshots=2000"}, promptCleanup...)...)
+	writeHistory(t, kafka)
+	want := visibleState(t, kafka)
+	winnow := harness.Winnow.NewNode(t)
+	importing := harness.CLI(t, "import", kafka.DataDir, "--into", winnow.DataDir, "--properties", filepath.Join(kafka.Dir, "server.properties"))
+	requireRefusal(t, importing, "stop it first")
+	kafka.Stop()
+	before := fingerprints(t, kafka.DataDir)
+
+	requireMentions(t, harness.CLI(t, "inspect", kafka.DataDir).Output(), "A folder of Kafka", "profiles-0", "All checksums are good.")
+	requireMentions(t, harness.CLI(t, "inspect", kafka.PartitionDir("payments", 0), "--batches").Output(), "abort", "commit")
+	requireMentions(t, harness.CLI(t, "inspect", kafka.DataDir, "--key", "overwritten").Output(), ".log.deleted", "a value of 200 bytes", "a tombstone")
+	requireRefusal(t, harness.CLI(t, "inspect", kafka.DataDir, "--key", "never written"), "The key is in none of")
+	requireRefusal(t, harness.CLI(t, "serve", filepath.Join(kafka.Dir, "server.properties"), "--override", "http.listener="+winnow.HTTPAddr), "winnow import")
+	harness.Check(t, os.Remove(filepath.Join(kafka.DataDir, ".lock")))
+	delete(before, filepath.Join(kafka.DataDir, ".lock"))
+
+	requireMentions(t, importing.Output(), "Imported 4 topics")
+	requireRefusal(t, importing, "is not empty")
+	harness.Check(t, difference(before, fingerprints(t, kafka.DataDir)))
+
+	winnow.Start()
+	harness.Check(t, difference(want, visibleState(t, winnow)))
+	member := winnow.Client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("payments"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	harness.Check(t, difference([]string{"2:p=unread", "5:p=committed"}, harness.Describe(harness.Poll(t, member, 2))))
+
+	till := winnow.Client(kgo.TransactionalID("till"), kgo.DefaultProduceTopic("payments"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	harness.Check(t, till.BeginTransaction())
+	harness.Check(t, till.ProduceSync(t.Context(), harness.Record("p", "on Winnow")).FirstErr())
+	harness.Check(t, till.EndTransaction(t.Context(), kgo.TryCommit))
+	harness.Check(t, difference([]string{"7:p=on Winnow"}, harness.Describe(harness.Poll(t, member, 1))))
+
+	elsewhere := harness.CLI(t, "import", kafka.DataDir, "--into", filepath.Join(t.TempDir(), "data"))
+	harness.Check(t, os.RemoveAll(kafka.PartitionDir("payments", 1)))
+	requireRefusal(t, elsewhere, "payments-1")
+	harness.Check(t, os.RemoveAll(kafka.PartitionDir("__cluster_metadata", 0)))
+	requireRefusal(t, elsewhere, "the settings of", "payments")
+}
