@@ -1,0 +1,216 @@
+package faults
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/winnow/winnow/test/harness"
+)
+
+const (
+	topic        = "events"
+	batchRecords = 100
+)
+
+func withRecords(t *testing.T, count int, configs ...string) *harness.Node {
+	node := harness.Start(t)
+	writeRecords(t, node.Endpoint, 1, count, configs...)
+	return node
+}
+
+// writeRecords creates the topic and fills several segments. The value of each record is its offset.
+func writeRecords(t *testing.T, brokers *harness.Endpoint, replicas int16, count int, configs ...string) {
+	brokers.CreateTopic(topic, 1, replicas, append(configs, "internal.segment.bytes=100000")...)
+	client := brokers.Client(kgo.DefaultProduceTopic(topic), kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for offset := range count {
+		client.Produce(t.Context(), harness.Record(fmt.Sprint("key-", offset), valueAt(offset)), func(_ *kgo.Record, err error) {
+			if err != nil {
+				t.Error(err)
+			}
+		})
+		if (offset+1)%batchRecords == 0 {
+			harness.Check(t, client.Flush(t.Context()))
+		}
+	}
+}
+
+func valueAt[N int | int64](offset N) string { return fmt.Sprintf("<%d>", offset) }
+
+// filesOf lists the partition's files with an ending, oldest first.
+func filesOf(t *testing.T, node *harness.Node, ending string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(node.PartitionDir(topic, 0), "*"+ending))
+	if harness.Check(t, err); len(paths) == 0 {
+		t.Fatalf("there is no %s file", ending)
+	}
+	return paths
+}
+
+func edit(t *testing.T, path string, change func([]byte) []byte) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	harness.Check(t, err)
+	harness.Check(t, os.WriteFile(path, change(data), 0o600))
+}
+
+func flipValueAt(offset int) func([]byte) []byte {
+	return func(data []byte) []byte {
+		data[bytes.Index(data, []byte(valueAt(offset)))+1] ^= 1
+		return data
+	}
+}
+
+// wantRecords checks that the log ends at end, and lacks only that many records from lostFrom.
+func wantRecords(t *testing.T, node *harness.Node, end, lostFrom, lost int64) {
+	t.Helper()
+	if start, got := node.Offsets(topic, 0); start != 0 || got != end {
+		t.Fatalf("the log runs from %d to %d, want 0 to %d", start, got, end)
+	}
+	records := node.Read(topic, 0)
+	if int64(len(records)) != end-lost {
+		t.Fatalf("read %d records, want %d", len(records), end-lost)
+	}
+	for i, record := range records {
+		want := int64(i)
+		if want >= lostFrom {
+			want += lost
+		}
+		if record.Offset != want || string(record.Value) != valueAt(want) {
+			t.Fatalf("record %d is %s at offset %d, want offset %d", i, record.Value, record.Offset, want)
+		}
+	}
+}
+
+func wantMention(t *testing.T, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("%q is missing from:\n%s", part, text)
+	}
+}
+
+func TestFlippedByteInAClosedSegmentCostsOneBatch(t *testing.T) {
+	t.Parallel()
+	const count = 40_000
+	node := withRecords(t, count)
+	node.Kill()
+	edit(t, filesOf(t, node, ".log")[0], flipValueAt(1234))
+
+	inspection := harness.CLI(t, "inspect", node.DataDir).Run()
+	if wantMention(t, inspection.Stdout, "offsets 1200 to 1299"); inspection.ExitCode != 1 {
+		t.Errorf("inspect ended with status %d", inspection.ExitCode)
+	}
+
+	node.Start()
+	harness.Eventually(t, func() error {
+		if !strings.Contains(node.Log(), "first_offset=1200 last_offset=1299") {
+			return fmt.Errorf("the damage is not reported")
+		}
+		return nil
+	})
+	wantRecords(t, node, count, 1200, batchRecords)
+	node.Produce(topic, harness.Record("next", valueAt(count)))
+	node.Restart()
+	wantRecords(t, node, count+1, 1200, batchRecords)
+}
+
+func TestDamageThatMayHoldAnOverwrittenValueShowsAsOverdue(t *testing.T) {
+	t.Parallel()
+	node := withRecords(t, 10_000, "cleanup.policy=compact")
+	node.Stop()
+	edit(t, filesOf(t, node, ".log")[0], flipValueAt(150))
+	node.Start()
+	node.AlterTopic(topic, "max.compaction.lag.ms=500")
+	node.Produce(topic, harness.Record("key-151", "new"), harness.Record("key-7", "new"))
+
+	harness.Eventually(t, func() error {
+		if files := node.Find(valueAt(7)); len(files) > 0 {
+			return fmt.Errorf("the damage keeps another value in %q", files)
+		}
+		if text := node.CLI("explain", topic).Output(); !strings.Contains(text, "late because a segment holds damaged bytes") {
+			return fmt.Errorf("the old value is in %q, and explain says: %s", node.Find(valueAt(151)), text)
+		}
+		return nil
+	})
+	wantMention(t, node.Log(), "cause=damage")
+}
+
+func TestDamagedReplicaIsCopiedAgain(t *testing.T) {
+	t.Parallel()
+	const count = 10_000
+	cluster := harness.StartCluster(t, 3)
+	writeRecords(t, cluster.Endpoint, 3, count)
+	node := cluster.Node(cluster.Leader(topic, 0).ID%3 + 1)
+	node.Kill()
+	edit(t, filesOf(t, node, ".log")[0], flipValueAt(150))
+	node.Start()
+	harness.Eventually(t, func() error {
+		if len(node.Find(valueAt(150))) == 0 || len(node.Find(valueAt(count-1))) == 0 {
+			return fmt.Errorf("node %d has no good copy", node.ID)
+		}
+		return nil
+	})
+	node.Stop()
+	wantMention(t, harness.CLI(t, "inspect", node.PartitionDir(topic, 0)).Output(), "All checksums are good.")
+}
+
+func TestTornTailIsCut(t *testing.T) {
+	t.Parallel()
+	const count = 1000
+	for name, tear := range map[string]struct {
+		change func([]byte) []byte
+		end    int64
+	}{
+		"cut short": {func(data []byte) []byte { return data[:len(data)-7] }, count - batchRecords},
+		"zeros":     {func(data []byte) []byte { return append(data, make([]byte, 4096)...) }, count},
+		"half more": {func(data []byte) []byte { return append(data, data[:500]...) }, count},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			node := withRecords(t, count)
+			node.Kill()
+			edit(t, filesOf(t, node, ".log")[0], tear.change)
+			node.Start()
+			node.Produce(topic, harness.Record("next", valueAt(tear.end)))
+			wantRecords(t, node, tear.end+1, 0, 0)
+			wantMention(t, node.Log(), "cutting a torn tail")
+			node.Stop()
+			wantMention(t, harness.CLI(t, "inspect", node.DataDir).Output(), "All checksums are good.")
+		})
+	}
+}
+
+func TestMissingAndWrongIndexesAreRebuilt(t *testing.T) {
+	t.Parallel()
+	const count = 20_000
+	node := withRecords(t, count)
+	node.Stop()
+	indexes, originals := filesOf(t, node, "index"), map[string][]byte{}
+	for i, path := range indexes {
+		edit(t, path, func(data []byte) []byte {
+			originals[path] = slices.Clone(data)
+			slices.Reverse(data)
+			return data
+		})
+		if i%3 == 0 {
+			harness.Check(t, os.Remove(path))
+		}
+	}
+	harness.Check(t, os.Remove(filesOf(t, node, ".summary")[1]))
+	wantMention(t, harness.CLI(t, "inspect", node.PartitionDir(topic, 0)).Output(), "wrong")
+
+	node.Start()
+	wantRecords(t, node, count, 0, 0)
+	node.Stop()
+	for path, original := range originals {
+		if rebuilt, err := os.ReadFile(path); err != nil || !bytes.Equal(rebuilt, original) {
+			t.Errorf("%s differs from the original (%v)", path, err)
+		}
+	}
+}
