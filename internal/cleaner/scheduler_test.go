@@ -208,6 +208,22 @@ func TestSettleLetsTimePassDutyByDuty(t *testing.T) {
 	})
 }
 
+func TestSettleWaitsAWhileForTheReplicas(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		p := b.add(quick...)
+		p.purged.Store(0)
+		p.put("a")
+		b.sleep(4000)
+		_, err := b.cleaner.Settle(b.Context())
+		must(b.T, err)
+		p.want("0:a")
+		time.AfterFunc(time.Second, func() { p.purged.Store(1) })
+		_, err = b.cleaner.Settle(b.Context())
+		must(b.T, err)
+		p.want("")
+	})
+}
+
 func TestRequestsEndWithTheirCallerOrTheirPartition(t *testing.T) {
 	withBroker(t, func(b *broker) {
 		if _, err := b.add().Compact(b.Context()); !errors.Is(err, kerr.InvalidRequest) {

@@ -9,19 +9,26 @@ import (
 	"github.com/winnow/winnow/internal/policy"
 )
 
-const settlePoll = 2 * time.Millisecond
+const (
+	settlePoll = 2 * time.Millisecond
+	// settlePatience is how long Settle waits for the replicas' leave to purge,
+	// which takes a write to the metadata even on one node.
+	settlePatience = 10 * time.Second
+)
 
 // Settle waits until no work is running or ready, and returns the time at which
-// more is to start, or policy.Never. Work that is held or failing does not delay
-// it. Whoever moves the clock can so let time pass duty by duty.
+// more is to start, or policy.Never. Work that is failing, or held by anything
+// but the replicas, does not delay it. Whoever moves the clock can so let time
+// pass duty by duty.
 func (c *Cleaner) Settle(ctx context.Context) (nextMs int64, err error) {
+	began := time.Now()
 	for first := true; ; first = false {
 		c.mu.Lock()
 		handles := slices.Collect(maps.Values(c.handles))
 		c.mu.Unlock()
 		nextMs, settled := int64(policy.Never), true
 		for _, h := range handles {
-			startMs, idle := h.outlook(first)
+			startMs, idle := h.outlook(first, time.Since(began) < settlePatience)
 			nextMs, settled = min(nextMs, startMs), settled && idle
 		}
 		if settled {
@@ -38,8 +45,8 @@ func (c *Cleaner) Settle(ctx context.Context) (nextMs int64, err error) {
 }
 
 // outlook returns when h next has work, and whether it has none now. With hurry,
-// it cuts short the rest between two runs.
-func (h *Handle) outlook(hurry bool) (nextMs int64, idle bool) {
+// it cuts short the rest between two runs. With patient, waiting for the replicas is work.
+func (h *Handle) outlook(hurry, patient bool) (nextMs int64, idle bool) {
 	if !h.enter() {
 		return policy.Never, true
 	}
@@ -49,7 +56,7 @@ func (h *Handle) outlook(hurry bool) (nextMs int64, idle bool) {
 	v := h.observe()
 	h.cleaner.mu.Lock()
 	defer h.cleaner.mu.Unlock()
-	nextMs, idle = policy.Never, !wasSweeping
+	nextMs, idle = policy.Never, !wasSweeping && (!patient || !v.heldByReplicas())
 	for _, t := range []*task{&h.upkeep, &h.sweep} {
 		duties, startMs := h.ready(&v, t == &h.sweep)
 		nextMs = min(nextMs, startMs)
