@@ -19,8 +19,8 @@ import (
 
 var importedTopics = []string{"profiles", "payments"}
 
-// writeHistory gives a broker some of everything that an import must carry over.
-func writeHistory(t *testing.T, kafka *harness.Node) {
+// writeSomeOfEverything gives a broker some of everything that an import must carry over.
+func writeSomeOfEverything(t *testing.T, kafka *harness.Node) {
 	kafka.CreateTopic("payments", 1, 1, "retention.ms=1000")
 	_, err := kafka.Admin().DeleteTopic(t.Context(), "payments")
 	harness.Check(t, err)
@@ -99,7 +99,7 @@ func TestFolderThatKafkaWroteIsInspectedAndImported(t *testing.T) {
 	t.Parallel()
 	// A low threshold makes Kafka snapshot its metadata, so that the import reads a snapshot and the log after it.
 	kafka := harness.Kafka.Start(t, append([]string{"log.retention.hours=-1", "metadata.log.max.record.bytes.between.snapshots=2000"}, promptCleanup...)...)
-	writeHistory(t, kafka)
+	writeSomeOfEverything(t, kafka)
 	want := visibleState(t, kafka)
 	winnow := harness.Winnow.NewNode(t)
 	importing := harness.CLI(t, "import", kafka.DataDir, "--into", winnow.DataDir, "--properties", filepath.Join(kafka.Dir, "server.properties"))
