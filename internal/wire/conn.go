@@ -138,11 +138,9 @@ func (c *conn) limits() (frameBytes, elements int) {
 
 func (c *conn) serveFrame() error {
 	if c.throttle > 0 {
-		c.replies.flush()
-		if err := c.pause(c.throttle); err != nil {
+		if err := c.sitOutThrottle(); err != nil {
 			return err
 		}
-		c.throttle = 0
 	}
 	if err := c.fill(sizeBytes, c.server.limits.idle); err != nil {
 		return err
@@ -164,6 +162,18 @@ func (c *conn) serveFrame() error {
 	return c.serveRequest(frame)
 }
 
+// sitOutThrottle also notices a hang-up, or a client that gives up on a long
+// throttle would leave a connection behind with each attempt.
+func (c *conn) sitOutThrottle() error {
+	throttle, until := c.throttle, time.Now().Add(c.throttle)
+	c.throttle = 0
+	c.replies.flush()
+	if err := c.fill(1, throttle); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	return c.pause(time.Until(until))
+}
+
 // oversized explains a size prefix that is too large. Usually it is not one.
 func oversized(prefix []byte, limit int) error {
 	switch {
@@ -181,6 +191,12 @@ func (c *conn) serveLargeFrame(size int) error {
 		return malformed{err}
 	}
 	c.replies.flush()
+	if size > hugeFrameBytes {
+		if err := c.server.hugeFrames.acquire(c.ctx, size); err != nil {
+			return err
+		}
+		defer c.server.hugeFrames.release(size)
+	}
 	if err := c.server.frameBytes.acquire(c.ctx, size); err != nil {
 		return err
 	}

@@ -250,6 +250,21 @@ func TestLargeRequestsQueueForMemoryAndSmallOnesDoNot(t *testing.T) {
 	})
 }
 
+func TestHugeRequestsThatStallDoNotHoldUpOrdinaryBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveInMemory(t, answerEmpty, config.Values{"socket.request.max.bytes": "10000000", "queued.max.request.bytes": "12000000"}, auth.Access{})
+		unfinished := frameOf(produceRequest(make([]byte, 9_000_000)), 1)[:1000]
+		for range 3 {
+			s.connect().outgoing <- unfinished
+		}
+		synctest.Wait()
+		start := time.Now()
+		if s.connect().call(produceRequest(make([]byte, 1<<20))); time.Since(start) > 0 {
+			t.Errorf("a batch of 1 MiB waited %v", time.Since(start))
+		}
+	})
+}
+
 func TestRequestsWithManyElementsQueueUntilEarlierOnesAreAnswered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var started atomic.Int32
@@ -329,6 +344,20 @@ func TestAThrottledClientIsAnsweredFirstAndThenLeftUnread(t *testing.T) {
 			if c.call(produceRequest(nil)); time.Since(start) != time.Duration(3*i)*time.Second {
 				t.Errorf("response %d came after %v", i, time.Since(start))
 			}
+		}
+	})
+}
+
+func TestAThrottledClientThatHangsUpFreesItsConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveInMemory(t, func(_ context.Context, req *Request) (Reply, error) {
+			return Reply{Response: req.Body.ResponseKind(), Throttle: time.Hour}, nil
+		}, nil, auth.Access{})
+		c := s.connect()
+		c.call(produceRequest(nil))
+		check(t, c.conn.Close())
+		if synctest.Wait(); s.Stats().Connections != 0 {
+			t.Error("the connection is kept until the throttle ends")
 		}
 	})
 }

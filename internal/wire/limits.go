@@ -16,6 +16,9 @@ const (
 	// Requests with more than smallRequestElements also share one maxElements,
 	// as an element costs hundreds of bytes once decoded and answered.
 	smallRequestElements = 4096
+	// Frames over hugeFrameBytes share only the room of one largest frame, so
+	// that they cannot keep ordinary batches waiting for memory.
+	hugeFrameBytes = 4 << 20
 	// maxPending bounds the unanswered Produce requests of one connection.
 	maxPending = 64
 

@@ -50,7 +50,8 @@ type Server struct {
 	decoder decoder
 	buffers bufferPool
 	stats   counters
-	// A connection that needs both budgets takes frameBytes first.
+	// A connection takes the budgets that it needs in this order.
+	hugeFrames *budget
 	frameBytes *budget
 	elements   *budget
 
@@ -74,6 +75,7 @@ func Serve(opts Options, listeners ...Listener) *Server {
 		limits:     limits,
 		listeners:  listeners,
 		decoder:    decoder{handler: opts.Handler},
+		hugeFrames: newBudget(int64(limits.frameBytes)),
 		frameBytes: newBudget(limits.bytesInFlight),
 		elements:   newBudget(maxElements),
 		conns:      map[*conn]struct{}{},
