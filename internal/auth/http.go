@@ -27,16 +27,24 @@ type httpLogin struct {
 func (s *Security) httpLoginFor(endpoints config.Endpoints) httpLogin {
 	login := httpLogin{access: s.Access(endpoints.HTTP.Name)}
 	login.required = login.access.needsCertificate()
+	var brokersOffer *SASL
+	clientsLogIn := false
 	for _, listener := range endpoints.Brokers {
 		access := s.Access(listener.Name)
-		login.required = login.required || access.SASL != nil || access.needsCertificate()
-		if access.SASL != nil {
+		needsLogin := access.SASL != nil || access.needsCertificate()
+		login.required = login.required || needsLogin
+		if listener.Name == endpoints.InterBroker && config.InterBrokerListenerName.SetIn(s.settings) {
+			brokersOffer = access.SASL
+			continue
+		}
+		if clientsLogIn = clientsLogIn || needsLogin; access.SASL != nil {
 			login.offers = append(login.offers, access.SASL)
 		}
 	}
-	// Passwords kept for a listener that only brokers can reach must not work elsewhere.
-	if len(login.offers) > 1 && config.InterBrokerListenerName.SetIn(s.settings) {
-		login.offers = slices.DeleteFunc(login.offers, func(offer *SASL) bool { return offer == s.Access(endpoints.InterBroker).SASL })
+	// Passwords kept for a listener that only brokers can reach must not work
+	// elsewhere. If no other listener has a login, people use that one too.
+	if brokersOffer != nil && !clientsLogIn {
+		login.offers = append(login.offers, brokersOffer)
 	}
 	return login
 }

@@ -40,8 +40,8 @@ func (s *Security) secure(listener config.Listener, isHTTP bool) (secured secure
 	if !listener.Protocol.TLS() {
 		return secured, nil
 	}
-	if secured.names, err = parseNameRules(config.PrincipalMappingRules.In(settings)); err != nil {
-		return secured, fmt.Errorf("%s: %w", config.PrincipalMappingRules.Name, err)
+	if secured.names, err = nameRulesOf(settings); err != nil {
+		return secured, err
 	}
 	if secured.source, err = newTLSSource(settings, s.log.With("listener", listener.Name)); err != nil {
 		return secured, err

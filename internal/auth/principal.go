@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/winnow/winnow/internal/config"
 )
 
 // Access is how clients of one listener prove who they are. The zero value is
@@ -25,8 +27,12 @@ func (a Access) CertificatePrincipal(state *tls.ConnectionState) (string, error)
 	if state == nil || len(state.VerifiedChains) == 0 {
 		return Anonymous, nil
 	}
-	subject := subjectOf(state.VerifiedChains[0][0])
-	name, ok := a.names.apply(subject)
+	return a.names.principalOf(state.VerifiedChains[0][0])
+}
+
+func (rules nameRules) principalOf(certificate *x509.Certificate) (string, error) {
+	subject := subjectOf(certificate)
+	name, ok := rules.apply(subject)
 	if !ok {
 		return "", fmt.Errorf("no rule in ssl.principal.mapping.rules matches the certificate of %q", subject)
 	}
@@ -89,6 +95,14 @@ var (
 	nameRuleSyntax = regexp.MustCompile(`^\s*(?:DEFAULT|RULE:((?:\\.|[^\\/])*)/((?:\\.|[^\\/])*)/([LU]?))\s*(?:,|$)`)
 	javaReference  = regexp.MustCompile(`\\.|\$\d+`)
 )
+
+func nameRulesOf(settings config.Layers) (nameRules, error) {
+	rules, err := parseNameRules(config.PrincipalMappingRules.In(settings))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", config.PrincipalMappingRules.Name, err)
+	}
+	return rules, nil
+}
 
 func parseNameRules(text string) (nameRules, error) {
 	var rules nameRules

@@ -51,6 +51,9 @@ func TestClientsThatShareAQuotaAreHeldToItsRate(t *testing.T) {
 		if s.Quotas.Charge(ProducerByteRate, "User:bob", "app", 1000) > 0 || s.Quotas.Charge(ConsumerByteRate, "User:ann", "app", 1<<30) > 0 {
 			t.Error("another user, or the other direction, was throttled")
 		}
+		if throttle := s.Quotas.Charge(ProducerByteRate, "User:ann", "app", 1<<30); throttle != time.Hour {
+			t.Errorf("the longest throttle is %v", throttle)
+		}
 	})
 }
 

@@ -48,6 +48,9 @@ type securedListener struct {
 	source *tlsSource // nil for plain text
 }
 
+// newWarningLimiter keeps clients from flooding the log.
+func newWarningLimiter() *rate.Limiter { return rate.NewLimiter(1, 20) }
+
 // New reads the security settings, and refuses any that it cannot honour.
 func New(opts Options) (*Security, error) {
 	s := &Security{
@@ -57,7 +60,7 @@ func New(opts Options) (*Security, error) {
 		Peer:      &Client{},
 		settings:  config.Layers{Static: opts.Static},
 		log:       opts.Logger,
-		warnings:  rate.NewLimiter(1, 20),
+		warnings:  newWarningLimiter(),
 		listeners: map[string]securedListener{},
 	}
 	s.scramUsers = &scramUsers{lookup: s.Users.lookup, decoyKey: []byte(rand.Text())}
@@ -102,7 +105,9 @@ func (s *Security) newAuthorizer() (*Authorizer, error) {
 	if config.AuthorizerClass.In(s.settings) == "" {
 		return nil, nil
 	}
-	a := &Authorizer{
+	superUsers, err := superUsersOf(s.settings)
+	return &Authorizer{
+		superUsers:       superUsers,
 		allowUnprotected: config.AllowEveryoneIfNoACL.In(s.settings),
 		acls:             s.ACLs.table.view,
 		onRefusal: func(who Identity, op Operation, r Resource) {
@@ -110,17 +115,20 @@ func (s *Security) newAuthorizer() (*Authorizer, error) {
 				s.log.Info("refused a request", "principal", who.Principal, "client", who.Host, "operation", op.String(), "resource", r.String())
 			}
 		},
-	}
-	for principal := range strings.SplitSeq(config.SuperUsers.In(s.settings), ";") {
+	}, err
+}
+
+func superUsersOf(settings config.Layers) (principals []string, err error) {
+	for principal := range strings.SplitSeq(config.SuperUsers.In(settings), ";") {
 		if principal = strings.TrimSpace(principal); principal == "" {
 			continue
 		}
 		if !strings.HasPrefix(principal, userPrefix) || strings.Contains(principal, ","+userPrefix) {
 			return nil, fmt.Errorf("super.users: %.200q is not like User:alice; separate several with semicolons", principal)
 		}
-		a.superUsers = append(a.superUsers, principal)
+		principals = append(principals, principal)
 	}
-	return a, nil
+	return principals, nil
 }
 
 // readPeerLogin finds this broker's own credentials.

@@ -85,6 +85,7 @@ func TestASettingThatCannotBeHonouredStopsStartUp(t *testing.T) {
 		"the listener HTTP: TLS needs":           {"http.listener=https://127.0.0.1:0"},
 		"no such file":                           {tlsListener, "ssl.keystore.location=" + filepath.Join(t.TempDir(), "missing")},
 		"convert it with keytool":                {tlsListener, "ssl.keystore.location=" + authtest.File(t, append(jksMagic, 0, 0, 0, 2))},
+		"is larger than 8 MiB":                   {tlsListener, "ssl.keystore.location=" + authtest.File(t, make([]byte, maxStoreBytes+1))},
 		"neither PEM nor PKCS#12":                {tlsListener, "ssl.keystore.location=" + authtest.File(t, nil)},
 		"password is wrong":                      {tlsListener, "ssl.keystore.location=" + authtest.File(t, holder.PKCS12("right")), "ssl.keystore.password=hunter2"},
 		"there is no private key":                {tlsListener, "ssl.keystore.location=" + authtest.File(t, ca.PEM())},
@@ -120,6 +121,21 @@ func TestHTTPTakesTheUsersOfTheClientListeners(t *testing.T) {
 		}
 		if who, err := s.AuthenticateHTTP(r); who.Principal != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q and %v, want %q", login, who.Principal, err, want)
+		}
+	}
+}
+
+func TestHTTPTakesTheBrokersPasswordsOnlyIfThereIsNoOtherLogin(t *testing.T) {
+	ca := authtest.NewAuthority(t)
+	for clientAuth, want := range map[string]bool{"required": false, "none": true} {
+		s := start(t, "listeners=OUT://127.0.0.1:0,IN://127.0.0.1:0", "inter.broker.listener.name=IN",
+			"listener.security.protocol.map=OUT:SSL,IN:SASL_PLAINTEXT", "ssl.client.auth="+clientAuth, "sasl.enabled.mechanisms=PLAIN",
+			"ssl.keystore.location="+authtest.File(t, ca.Issue("broker").PEM()), "ssl.truststore.location="+authtest.File(t, ca.PEM()),
+			`listener.name.in.plain.sasl.jaas.config=PlainLoginModule required user_broker="x";`)
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.SetBasicAuth("broker", "x")
+		if _, err := s.AuthenticateHTTP(r); (err == nil) != want {
+			t.Errorf("with ssl.client.auth=%s: %v", clientAuth, err)
 		}
 	}
 }

@@ -3,16 +3,20 @@ package auth
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/winnow/winnow/internal/config"
 )
+
+// reloadRetryDelay spaces out attempts to read stores that could not be used.
+// A corrected owner or mode does not show in a file's stamp.
+const reloadRetryDelay = time.Second
 
 // tlsSource is the ssl.* settings of one listener or client, and the contents
 // of the files that they name. It looks at the files before each handshake, so
@@ -25,6 +29,7 @@ type tlsSource struct {
 	mu       sync.Mutex
 	material tlsMaterial
 	stamps   [2]fileStamp
+	retryAt  time.Time // zero unless the last reload failed
 }
 
 type tlsMaterial struct {
@@ -140,14 +145,20 @@ func (s *tlsSource) stampFiles() (stamps [2]fileStamp) {
 func (s *tlsSource) current() tlsMaterial {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if stamps := s.stampFiles(); stamps != s.stamps {
-		s.stamps = stamps
-		if material, err := s.load(); err != nil {
-			s.log.Warn("keeping the old TLS certificates, as the changed ones cannot be used", "cause", err)
-		} else {
-			s.material = material
-			s.log.Info("reloaded the TLS certificates")
-		}
+	stamps := s.stampFiles()
+	changed := stamps != s.stamps
+	if !changed && (s.retryAt.IsZero() || time.Now().Before(s.retryAt)) {
+		return s.material
+	}
+	s.stamps = stamps
+	material, err := s.load()
+	if err == nil {
+		s.material, s.retryAt = material, time.Time{}
+		s.log.Info("reloaded the TLS certificates")
+		return material
+	}
+	if s.retryAt = time.Now().Add(reloadRetryDelay); changed {
+		s.log.Warn("keeping the old TLS certificates, as the changed ones cannot be used", "cause", err)
 	}
 	return s.material
 }
@@ -184,29 +195,4 @@ func (s *tlsSource) clientConfig() *tls.Config {
 		}
 	}
 	return client
-}
-
-// LoadPEM reads a listener's stores afresh, whatever their format, for a
-// library that takes only PEM. keyPair is the certificate chain and its key,
-// not encrypted. Either result is nil if its store is not set.
-func LoadPEM(settings config.Layers) (keyPair, trusted []byte, err error) {
-	material, err := (&tlsSource{settings: settings}).load()
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, authority := range material.trusted {
-		trusted = appendPEM(trusted, "CERTIFICATE", authority.Raw)
-	}
-	if material.identity == nil {
-		return nil, trusted, nil
-	}
-	for _, certificate := range material.identity.Certificate {
-		keyPair = appendPEM(keyPair, "CERTIFICATE", certificate)
-	}
-	key, err := x509.MarshalPKCS8PrivateKey(material.identity.PrivateKey)
-	return appendPEM(keyPair, "PRIVATE KEY", key), trusted, err
-}
-
-func appendPEM(dst []byte, label string, der []byte) []byte {
-	return append(dst, pem.EncodeToMemory(&pem.Block{Type: label, Bytes: der})...)
 }

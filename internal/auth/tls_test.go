@@ -12,10 +12,13 @@ import (
 	"encoding/asn1"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/winnow/winnow/internal/auth/authtest"
 	"github.com/winnow/winnow/internal/config"
@@ -93,7 +96,7 @@ func TestStoresWorkInEveryFormThatPeopleHave(t *testing.T) {
 			if check(t, err); principal != "User:CN=ann" || server != "broker" {
 				t.Errorf("%q met %q", principal, server)
 			}
-			keyPair, trusted, err := LoadPEM(s.settings.ForListener("SSL"))
+			keyPair, trusted, err := (&NodeTLS{source: s.listeners["SSL"].source}).PEM()
 			check(t, err)
 			if pair, err := tls.X509KeyPair(keyPair, keyPair); err != nil || !pair.Leaf.Equal(broker.Certificate) || !bytes.Equal(trusted, ca.PEM()) {
 				t.Errorf("the stores did not convert to PEM: %v", err)
@@ -144,6 +147,58 @@ func TestChangedStoresAreReloadedAndBrokenOnesIgnored(t *testing.T) {
 	check(t, os.WriteFile(truststore, append(nextCA.PEM(), "replaced\n"...), 0o600))
 	expect(ca.Issue("ann"), "")
 	expect(nextCA.Issue("ann"), "renewed")
+}
+
+func TestAStoreThatCouldNotBeUsedIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ca := authtest.NewAuthority(t)
+		keystore := authtest.File(t, ca.Issue("old").PEM())
+		source, err := newTLSSource(config.Layers{Static: config.Values{"ssl.keystore.location": keystore}}, slog.New(slog.DiscardHandler))
+		check(t, err)
+		// Like a change of owner, the repair alters neither the size nor the time.
+		renewed, stamp := ca.Issue("renewed").PEM(), time.Now()
+		for _, content := range [][]byte{make([]byte, len(renewed)), renewed} {
+			check(t, errors.Join(os.WriteFile(keystore, content, 0o600), os.Chtimes(keystore, stamp, stamp)))
+			source.current()
+		}
+		time.Sleep(reloadRetryDelay)
+		if name := source.current().identity.Leaf.Subject.CommonName; name != "renewed" {
+			t.Errorf("the certificate in use is %q", name)
+		}
+	})
+}
+
+func TestTheControllerListenerTakesOnlyNodesOverTheEnabledProtocols(t *testing.T) {
+	ca, nextCA := authtest.NewAuthority(t), authtest.NewAuthority(t)
+	truststore := authtest.File(t, ca.PEM())
+	settings := config.Values{
+		"ssl.keystore.location": authtest.File(t, ca.Issue("one").PEM()), "ssl.truststore.location": truststore,
+		"ssl.enabled.protocols": "TLSv1.3", "ssl.principal.mapping.rules": "RULE:CN=(.*)/$1/",
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:two",
+	}
+	_, err := NewControllerTLS(config.Layers{Static: settings}, slog.New(slog.DiscardHandler))
+	expectError(t, err, `super.users must list every node's certificate, and it lacks "User:one"`)
+
+	settings["super.users"] = "User:one;User:two"
+	node, err := NewControllerTLS(config.Layers{Static: settings}, slog.New(slog.DiscardHandler))
+	check(t, err)
+	server := Access{TLS: node.ServerConfig()}
+	expect := func(who string, client *tls.Config, want bool) {
+		t.Helper()
+		if _, _, err := handshake(t, server, client); (err == nil) != want {
+			t.Errorf("%s: admitted should be %v: %v", who, want, err)
+		}
+	}
+	outdated := ca.ClientTLS(ca.Issue("two"))
+	outdated.MaxVersion = tls.VersionTLS12
+	expect("the node itself", node.ClientConfig(), true)
+	expect("another node", ca.ClientTLS(ca.Issue("two")), true)
+	expect("a client of the same authority", ca.ClientTLS(ca.Issue("ann")), false)
+	expect("no certificate", ca.ClientTLS(nil), false)
+	expect("TLS 1.2", outdated, false)
+	check(t, os.WriteFile(truststore, append(nextCA.PEM(), "replaced\n"...), 0o600))
+	expect("a withdrawn authority", ca.ClientTLS(ca.Issue("two")), false)
+	expect("a new authority", ca.ClientTLS(nextCA.Issue("two")), true)
 }
 
 func TestAClientMaySkipTheHostCheckButNotTheChain(t *testing.T) {

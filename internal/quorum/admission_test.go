@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -72,7 +73,7 @@ func TestUnsafeControllerListenersAreRefused(t *testing.T) {
 		"both a key store and a trust store":             {"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:SSL"},
 	} {
 		layers := config.Layers{Static: settings}
-		v, err := newVoters(layers, nil)
+		v, err := newVoters(layers, nil, slog.New(slog.DiscardHandler))
 		if err == nil {
 			_, err = listenAddress(layers, v)
 		}

@@ -2,9 +2,8 @@ package quorum
 
 import (
 	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,109 +12,66 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"github.com/winnow/winnow/internal/auth"
-	"github.com/winnow/winnow/internal/config"
 )
 
-// rereadInterval is how soon a renewed certificate comes into use.
+// rereadInterval is how soon etcd gets a renewed certificate.
 const rereadInterval = 5 * time.Second
-
-// credentials is this node's certificate and the authorities that it trusts.
-// The certificate is reloaded when its files change. The authorities are read
-// once, because etcd does so.
-type credentials struct {
-	settings   config.Layers
-	trustedPEM []byte
-	// trusted is nil without a trust store.
-	trusted *x509.CertPool
-
-	mu          sync.Mutex
-	readAt      time.Time
-	keyPairPEM  []byte
-	certificate *tls.Certificate
-	// exported is the folder in which etcd finds them, if it needs to.
-	exported string
-}
-
-func loadCredentials(settings config.Layers) (*credentials, error) {
-	keyPair, trusted, err := auth.LoadPEM(settings)
-	if err != nil {
-		return nil, err
-	}
-	c := &credentials{settings: settings, trustedPEM: trusted, readAt: time.Now(), certificate: new(tls.Certificate)}
-	if trusted != nil {
-		c.trusted = x509.NewCertPool()
-		c.trusted.AppendCertsFromPEM(trusted)
-	}
-	return c, c.use(keyPair)
-}
-
-// use needs c.mu, once c is shared.
-func (c *credentials) use(keyPair []byte) error {
-	if bytes.Equal(keyPair, c.keyPairPEM) {
-		return nil
-	}
-	certificate, err := tls.X509KeyPair(keyPair, keyPair)
-	if err == nil && c.exported != "" {
-		err = replaceFile(filepath.Join(c.exported, keyPairFile), keyPair)
-	}
-	if err == nil {
-		c.keyPairPEM, c.certificate = keyPair, &certificate
-	}
-	return err
-}
-
-// current keeps the last good certificate while the files are half written.
-func (c *credentials) current() *tls.Certificate {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.readAt) >= rereadInterval {
-		c.readAt = time.Now()
-		if keyPair, _, err := auth.LoadPEM(c.settings); err == nil {
-			_ = c.use(keyPair) // Tried again at the next reading.
-		}
-	}
-	return c.certificate
-}
-
-func (c *credentials) clientConfig() *tls.Config {
-	return &tls.Config{
-		RootCAs:              c.trusted,
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.current(), nil },
-	}
-}
-
-// serverConfig always demands a certificate: the port gives all rights.
-func (c *credentials) serverConfig() *tls.Config {
-	return &tls.Config{
-		ClientAuth:     tls.RequireAndVerifyClientCert,
-		ClientCAs:      c.trusted,
-		NextProtos:     []string{"h2", "http/1.1"},
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.current(), nil },
-	}
-}
 
 const (
 	keyPairFile = "keypair.pem"
 	trustedFile = "trusted.pem"
 )
 
-// export writes the credentials to folder, as etcd can dial its peers only with
-// PEM files. It reads the key pair anew for every connection.
+// credentials is this node's TLS on the controller listener, and the copy of it
+// that etcd needs: it can dial its peers only with PEM files. It reads the key
+// pair anew for every connection, and the authorities once.
+type credentials struct {
+	*auth.NodeTLS
+
+	mu sync.Mutex
+	// folder is empty unless the copy exists.
+	folder           string
+	keyPair, trusted []byte
+}
+
+// export writes the copy to folder.
 func (c *credentials) export(folder string) (transport.TLSInfo, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.exported = folder
-	keyPair, trusted := filepath.Join(folder, keyPairFile), filepath.Join(folder, trustedFile)
-	err := errors.Join(os.MkdirAll(folder, 0o700), replaceFile(keyPair, c.keyPairPEM), replaceFile(trusted, c.trustedPEM))
-	return transport.TLSInfo{CertFile: keyPair, KeyFile: keyPair, TrustedCAFile: trusted}, err
+	keyPair, trusted, err := c.PEM()
+	c.folder, c.keyPair, c.trusted = folder, keyPair, trusted
+	settings, keyPairPath := c.ClientConfig(), filepath.Join(folder, keyPairFile)
+	info := transport.TLSInfo{
+		CertFile: keyPairPath, KeyFile: keyPairPath, TrustedCAFile: filepath.Join(folder, trustedFile),
+		MinVersion: settings.MinVersion, MaxVersion: settings.MaxVersion, CipherSuites: settings.CipherSuites,
+	}
+	return info, errors.Join(err, os.MkdirAll(folder, 0o700), replaceFile(keyPairPath, keyPair), replaceFile(info.TrustedCAFile, trusted))
 }
 
-// withdraw removes what export wrote.
+// renew brings the copy of the key pair up to date.
+func (c *credentials) renew(log *slog.Logger) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	keyPair, trusted, err := c.PEM()
+	if err == nil && c.folder != "" && !bytes.Equal(keyPair, c.keyPair) {
+		err = replaceFile(filepath.Join(c.folder, keyPairFile), keyPair)
+	}
+	if err != nil {
+		log.Warn("cannot pass the renewed certificate to etcd", "cause", err)
+		return
+	}
+	if !bytes.Equal(trusted, c.trusted) {
+		log.Warn("the controller listener's authorities have changed; restart this node before the other voters use certificates from a new one")
+	}
+	c.keyPair, c.trusted = keyPair, trusted
+}
+
+// withdraw removes the copy.
 func (c *credentials) withdraw() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	folder := c.exported
-	c.exported = ""
+	folder := c.folder
+	c.folder = ""
 	return os.RemoveAll(folder)
 }
 

@@ -190,7 +190,7 @@ func (m *member) watchOver(ctx context.Context) {
 	for {
 		select {
 		case <-renewal:
-			m.voters.keys.current()
+			m.voters.keys.renew(m.log)
 		case <-m.etcd.Load().Server.StopNotify():
 			m.failed <- m.stoppedError()
 			return

@@ -46,7 +46,7 @@ func openPort(layers config.Layers, v *voters, log *slog.Logger, status func(*ht
 		return nil, fmt.Errorf("listener %s: %w", v.listener, err)
 	}
 	if v.keys != nil {
-		listener = tls.NewListener(listener, v.keys.serverConfig())
+		listener = tls.NewListener(listener, v.keys.ServerConfig("h2", "http/1.1"))
 	}
 	p := &port{status: status, served: make(chan struct{})}
 	p.http = &http.Server{

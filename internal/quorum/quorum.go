@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/meta/etcdstore"
@@ -64,10 +65,10 @@ func connect(ctx context.Context, node meta.Applicant) (s *store, mayFound bool,
 		return nil, false, err
 	}
 	if len(plan.Etcd) > 0 {
-		s, err := connectOutside(layers, plan.Etcd)
+		s, err := connectOutside(layers, plan.Etcd, node.Logger)
 		return s, true, err
 	}
-	voters, err := newVoters(layers, plan.Voters)
+	voters, err := newVoters(layers, plan.Voters, node.Logger)
 	if err != nil {
 		return nil, false, err
 	}
@@ -85,14 +86,14 @@ func connect(ctx context.Context, node meta.Applicant) (s *store, mayFound bool,
 	return &store{Store: etcdstore.New(client, embeddedPrefix), voters: voters}, false, nil
 }
 
-func connectOutside(layers config.Layers, endpoints []string) (*store, error) {
+func connectOutside(layers config.Layers, endpoints []string, log *slog.Logger) (*store, error) {
 	var secure *tls.Config
 	if strings.HasPrefix(endpoints[0], "https:") {
-		keys, err := loadCredentials(layers.ForListener("ETCD"))
+		keys, err := auth.NewNodeTLS(layers.ForListener("ETCD"), log)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", config.EtcdEndpoints.Name, err)
 		}
-		secure = keys.clientConfig()
+		secure = keys.ClientConfig()
 	}
 	client, err := dial(endpoints, secure)
 	if err != nil {

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
 )
@@ -59,7 +61,7 @@ type voters struct {
 	client *http.Client
 }
 
-func newVoters(layers config.Layers, list []config.Voter) (*voters, error) {
+func newVoters(layers config.Layers, list []config.Voter, log *slog.Logger) (*voters, error) {
 	names := config.ControllerListenerNames.In(layers)
 	if len(names) == 0 {
 		return nil, fmt.Errorf("a cluster needs %s", config.ControllerListenerNames.Name)
@@ -73,13 +75,11 @@ func newVoters(layers config.Layers, list []config.Voter) (*voters, error) {
 		return nil, fmt.Errorf("listener %s is %s, but controllers log in by certificate only: make it SSL", v.listener, protocol)
 	}
 	if protocol.TLS() {
-		if v.keys, err = loadCredentials(layers.ForListener(v.listener)); err != nil {
+		keys, err := auth.NewControllerTLS(layers.ForListener(v.listener), log.With("listener", v.listener))
+		if err != nil {
 			return nil, fmt.Errorf("listener %s: %w", v.listener, err)
 		}
-		// Without a trust store, any public certificate would be let in.
-		if v.keys.trusted == nil || v.keys.keyPairPEM == nil {
-			return nil, fmt.Errorf("listener %s uses mutual TLS, and needs both a key store and a trust store", v.listener)
-		}
+		v.keys = &credentials{NodeTLS: keys}
 	}
 	v.client = &http.Client{Transport: &http.Transport{TLSClientConfig: v.clientTLS(), IdleConnTimeout: time.Minute}}
 	return v, nil
@@ -89,7 +89,7 @@ func (v *voters) clientTLS() *tls.Config {
 	if v.keys == nil {
 		return nil
 	}
-	return v.keys.clientConfig()
+	return v.keys.ClientConfig()
 }
 
 func (v *voters) url(voter config.Voter) string {

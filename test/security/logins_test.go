@@ -2,7 +2,9 @@ package security
 
 import (
 	"bytes"
+	"crypto/tls"
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,9 +109,10 @@ func TestACertificateIsALogin(t *testing.T) {
 func TestBrokersLogInToEachOther(t *testing.T) {
 	t.Parallel()
 	ca := authtest.NewAuthority(t)
-	brokers := harness.Winnow.NewCluster(t, 3, append(certificates(t, ca), speak("SASL_SSL"), "sasl.enabled.mechanisms=SCRAM-SHA-512",
+	brokers := harness.Winnow.NewCluster(t, 3, append(certificates(t, ca),
+		"listener.security.protocol.map=CONTROLLER:SSL,PLAINTEXT:SASL_SSL", "sasl.enabled.mechanisms=SCRAM-SHA-512",
 		`listener.name.plaintext.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="broker" password="b";`,
-		standardAuthorizer, "super.users=User:broker", "connections.max.reauth.ms=1500")...)
+		standardAuthorizer, "super.users=User:broker;User:CN=broker", "connections.max.reauth.ms=1500")...)
 	brokers.ClientOptions = []kgo.Opt{kgo.DialTLSConfig(ca.ClientTLS(nil)), asScram("broker", "b")}
 	brokers.Start()
 	brokers.CreateTopic("orders", 1, 3, "min.insync.replicas=3")
@@ -117,6 +120,38 @@ func TestBrokersLogInToEachOther(t *testing.T) {
 	for _, node := range brokers.Nodes {
 		if len(harness.FindInDir(t, node.DataDir, "on every replica")) == 0 {
 			t.Errorf("node %d has no copy", node.ID)
+		}
+	}
+
+	for name, want := range map[string]bool{"broker": true, "ann": false} {
+		client := http.Client{Transport: &http.Transport{TLSClientConfig: ca.ClientTLS(ca.Issue(name)), DisableKeepAlives: true}}
+		response, err := client.Get("https://" + brokers.Node(1).ControllerAddr + "/version")
+		if err == nil {
+			harness.Check(t, response.Body.Close())
+		}
+		if (err == nil) != want {
+			t.Errorf("%s on the controller listener: %v", name, err)
+		}
+	}
+}
+
+func TestARenewedCertificateIsServedOnEveryListener(t *testing.T) {
+	t.Parallel()
+	ca := authtest.NewAuthority(t)
+	keystore := authtest.File(t, ca.Issue("first").PEM())
+	node := harness.Winnow.NewNode(t, speak("SSL"), "ssl.keystore.location="+keystore)
+	node.Set("http.listener=https://" + node.HTTPAddr)
+	node.ClientOptions = []kgo.Opt{kgo.DialTLSConfig(ca.ClientTLS(nil))}
+	node.Start()
+	for _, name := range []string{"second", "the third one"} {
+		harness.Check(t, os.WriteFile(keystore, ca.Issue(name).PEM(), 0o600))
+		for _, addr := range []string{node.Addr, node.HTTPAddr} {
+			conn, err := tls.Dial("tcp", addr, ca.ClientTLS(nil))
+			harness.Check(t, err)
+			if got := conn.ConnectionState().PeerCertificates[0].Subject.CommonName; got != name {
+				t.Errorf("%s shows the certificate %q, want %q", addr, got, name)
+			}
+			harness.Check(t, conn.Close())
 		}
 	}
 }
