@@ -88,7 +88,7 @@ func (f *form) number(name string, least, most, absent int64) int64 {
 // confirmed reports whether a field holds the name that a destructive action asks for.
 func (f *form) confirmed(name, want string) bool {
 	if f.text(name) != want {
-		f.reject(name, "Type %s to confirm. Nothing was changed.", want)
+		f.reject(name, "Type “%s” to confirm. Nothing was changed.", want)
 	}
 	return f.text(name) == want
 }

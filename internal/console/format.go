@@ -66,7 +66,7 @@ func lifetime(ms *int64) string {
 	if ms == nil {
 		return "no limit"
 	}
-	return config.FormatDurationMs(*ms)
+	return words.AtMost(*ms)
 }
 
 func policyName(policy string) string {

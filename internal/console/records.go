@@ -33,6 +33,9 @@ func (c *Console) records(r *request) (page, error) {
 		return page{}, err
 	}
 	f := r.form
+	if f.text("partition") == "" {
+		f.values.Set("partition", "0")
+	}
 	data := recordsPage{Partitions: topic.Partitions, Hex: f.Value("as") == "hex"}
 	browse := admin.Browse{
 		Partition:   int32(f.number("partition", 0, int64(topic.Partitions)-1, 0)),

@@ -97,7 +97,7 @@ func TestShorterRetentionShowsWhatWouldGo(t *testing.T) {
 	b.press("Review changes")
 	b.expect("#review", "1 record", "would be deleted at once")
 	b.press("Save changes")
-	b.expect("#confirm-note", "Type clicks to confirm")
+	b.expect("#confirm-note", "Type “clicks” to confirm")
 	wantSetting(t, node, "clicks", "retention.ms", "604800000")
 
 	b.fill("confirm", "clicks")

@@ -116,13 +116,24 @@ func (b *browser) value(name string) string {
 // expect waits until an element's text contains each of the phrases.
 func (b *browser) expect(selector string, phrases ...string) {
 	b.t.Helper()
+	harness.Eventually(b.t, func() error { return b.holds(selector, phrases) })
+}
+
+// revisitUntil is expect for a page that does not refresh itself.
+func (b *browser) revisitUntil(path string, phrases ...string) {
+	b.t.Helper()
 	harness.Eventually(b.t, func() error {
-		text := b.text(selector)
-		for _, phrase := range phrases {
-			if !strings.Contains(text, phrase) {
-				return fmt.Errorf("%s lacks %q on:\n%s", selector, phrase, b.text("main"))
-			}
-		}
-		return nil
+		b.visit(path)
+		return b.holds("main", phrases)
 	})
+}
+
+func (b *browser) holds(selector string, phrases []string) error {
+	text := b.text(selector)
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			return fmt.Errorf("%s lacks %q on:\n%s", selector, phrase, b.text("main"))
+		}
+	}
+	return nil
 }
