@@ -72,6 +72,9 @@ func (l Layers) Describe(s *Setting) Entry {
 		e.Value = s.shown(value)
 	}
 	for c := range l.candidates(s) {
+		if c.source == SourceTopic && e.Source == SourceTopic {
+			c.value = value // Kafka spells a topic's own value canonically, and the others as given.
+		}
 		e.Synonyms = append(e.Synonyms, Synonym{c.from.Name, s.shown(c.value), c.source})
 	}
 	return e

@@ -87,8 +87,8 @@ type candidate struct {
 	source Source
 }
 
-// candidates yields every value on offer for s, strongest first. The built-in
-// default is that of its first broker-level name, as Kafka lists it.
+// candidates yields every value on offer for s, strongest first. As in Kafka,
+// built-in defaults are listed only if its first broker-level name has a value.
 func (l Layers) candidates(s *Setting) iter.Seq[candidate] {
 	return func(yield func(candidate) bool) {
 		own, names := synonym{s, 1}, s.synonyms
@@ -97,15 +97,20 @@ func (l Layers) candidates(s *Setting) iter.Seq[candidate] {
 		} else if value, ok := l.Topic[s.Name]; ok && !yield(candidate{own, value, SourceTopic}) {
 			return
 		}
+		listDefaults := len(names) > 0 && names[0].HasDefault
 		for i, layer := range [...]Values{l.Broker, l.Cluster, l.Static} {
-			for _, name := range names {
-				if value, ok := layer[name.Name]; ok && !yield(candidate{name, value, SourceBroker + Source(i)}) {
+			for j, name := range names {
+				value, ok := layer[name.Name]
+				listDefaults = listDefaults || ok && j == 0
+				if ok && !yield(candidate{name, value, SourceBroker + Source(i)}) {
 					return
 				}
 			}
 		}
-		if len(names) > 0 && names[0].HasDefault {
-			yield(candidate{names[0], names[0].Default, SourceDefault})
+		for _, name := range names {
+			if listDefaults && name.HasDefault && !yield(candidate{name, name.Default, SourceDefault}) {
+				return
+			}
 		}
 	}
 }

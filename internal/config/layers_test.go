@@ -53,7 +53,7 @@ func TestPrecedence(t *testing.T) {
 		got = append(got, fmt.Sprintf("%v:%s", s.Source, s.Name))
 	}
 	want := "topic:retention.ms broker:log.retention.ms cluster:log.retention.ms static:log.retention.ms " +
-		"static:log.retention.minutes static:log.retention.hours"
+		"static:log.retention.minutes static:log.retention.hours default:log.retention.hours"
 	if strings.Join(got, " ") != want {
 		t.Errorf("synonyms are %v, want %s", got, want)
 	}
