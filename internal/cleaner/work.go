@@ -144,7 +144,8 @@ func (h *Handle) runSweep(ctx context.Context, v view, duties []policy.Duty, era
 		if trimmed >= v.state.Start && h.memory.startMovedMs != 0 {
 			h.memory.startMovedMs = v.nowMs // if it has moved again, then since
 		}
-		if !small && plan.Compact {
+		// One that could spare most segments says nothing of the next.
+		if !small && plan.Compact && cleaning.BytesRead >= plan.Bytes/2 {
 			c.speed.observe(plan.Bytes, time.Since(began))
 		}
 	}

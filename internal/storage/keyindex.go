@@ -26,10 +26,11 @@ const (
 
 // keyIndex maps hashes of keys to the batches of one segment that hold them.
 //
-// It is built when a key is first looked up, so topics that nobody asks about
-// pay nothing, and it is removed with its segment. The file is a stack of sorted
-// runs, each covering the next stretch of the segment. A new run absorbs the
-// smaller ones on top of the stack, so a growing segment has few.
+// It is built when a key is first looked up, or when a compaction has read the
+// segment in vain, so other topics pay nothing, and it is removed with its
+// segment. The file is a stack of sorted runs, each covering the next stretch of
+// the segment. A new run absorbs the smaller ones on top of the stack, so a
+// growing segment has few.
 type keyIndex struct {
 	file *handle
 
@@ -229,19 +230,33 @@ func (k *keyIndex) readRun(place keyRun) (keyRun, []keyEntry, error) {
 
 // addRun indexes the next stretch of the segment. If it fails, the index covers less.
 func (k *keyIndex) addRun(ctx context.Context, v *view) (progress bool, err error) {
-	var run keyRun
-	var entries []keyEntry
-	err = v.eachKey(ctx, k.covered(), func(pos int64, key []byte) {
-		entries = append(entries, newKeyEntry(checksum(key), pos))
-	}, func(pos int64, b batch.Batch) bool {
-		run.lastBatch, run.lastSum = span{pos, pos + int64(len(b))}, b.Checksum()
-		return len(entries) < keyRunEntries
-	})
+	run, entries, err := v.gatherRun(ctx, k.covered(), func(uint32, []byte) {}, func(batch.Batch) bool { return true })
 	if err != nil || run.lastBatch.to == 0 {
 		return false, err
 	}
+	return true, k.push(v, run, entries)
+}
+
+// gatherRun reads a run's entries from pos on. It shows each key to visit, and
+// ends early after a batch for which more is false.
+func (v *view) gatherRun(ctx context.Context, pos int64, visit func(hash uint32, key []byte), more func(batch.Batch) bool) (
+	run keyRun, entries []keyEntry, err error,
+) {
+	err = v.eachKey(ctx, pos, func(pos int64, key []byte) {
+		hash := checksum(key)
+		visit(hash, key)
+		entries = append(entries, newKeyEntry(hash, pos))
+	}, func(pos int64, b batch.Batch) bool {
+		run.lastBatch, run.lastSum = span{pos, pos + int64(len(b))}, b.Checksum()
+		return more(b) && len(entries) < keyRunEntries
+	})
+	return run, entries, err
+}
+
+// push writes a run that begins where the index ends. The caller holds k.mu.
+func (k *keyIndex) push(v *view, run keyRun, entries []keyEntry) error {
 	if err := v.segment.log.dir.admit(int64(len(entries))*keyEntryBytes, false); err != nil {
-		return false, err
+		return err
 	}
 	for len(k.runs) > 0 {
 		top := k.runs[len(k.runs)-1]
@@ -250,7 +265,7 @@ func (k *keyIndex) addRun(ctx context.Context, v *view) (progress bool, err erro
 		}
 		_, older, err := k.readRun(top)
 		if k.runs = k.runs[:len(k.runs)-1]; err != nil {
-			return false, err
+			return err
 		}
 		entries = append(older, entries...)
 	}
@@ -258,14 +273,14 @@ func (k *keyIndex) addRun(ctx context.Context, v *view) (progress bool, err erro
 	entries = slices.Compact(entries)
 	run.at = k.size()
 	run.setEntries(entries)
-	err = k.file.use(func(file vfs.File) error {
+	err := k.file.use(func(file vfs.File) error {
 		_, err := file.WriteAt(run.encode(entries), run.at)
 		return err
 	})
 	if err == nil {
 		k.runs = append(k.runs, run)
 	}
-	return true, err
+	return err
 }
 
 // sortByHash is a stable radix sort, so the positions of one hash stay in order.

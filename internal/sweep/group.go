@@ -22,12 +22,16 @@ type candidate struct {
 	mergeable bool
 }
 
+func (s *sweep) mergeLimitBytes() int64 {
+	if s.Settings.ExpiresByTime() {
+		return min(s.Settings.SegmentBytes, expiringMergedBytes)
+	}
+	return min(s.Settings.SegmentBytes, mergedBytes)
+}
+
 // groups returns the runs of segments that each become one, oldest first.
 func (s *sweep) groups() [][]*segment {
-	limitBytes := min(s.Settings.SegmentBytes, mergedBytes)
-	if s.Settings.ExpiresByTime() {
-		limitBytes = min(limitBytes, expiringMergedBytes)
-	}
+	limitBytes := s.mergeLimitBytes()
 	candidates := make([]candidate, len(s.segments))
 	for i, seg := range s.segments {
 		candidates[i] = candidate{

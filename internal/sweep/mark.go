@@ -46,6 +46,10 @@ func (s *sweep) mark(ctx context.Context) error {
 
 func (m *marker) pass(ctx context.Context) error {
 	for _, seg := range slices.Backward(m.segments) {
+		if !seg.marked {
+			m.advance(seg.surveyedBytes())
+			continue
+		}
 		seg.erased = 0
 		for spans := seg.spans; len(spans) > 0; {
 			from := len(spans) - adjacent(len(spans), func(i int) *span { return &spans[len(spans)-1-i] })

@@ -130,7 +130,7 @@ func (w *rewriter) copySpan(seg *segment, sp *span, data []byte) (err error) {
 		return err
 	}
 	// An untouched span's counts are known, and go with its first batch.
-	untouched, stats := !w.touched(sp.first, sp.next), sp.stats
+	untouched, stats := seg.marked && !w.touched(sp.first, sp.next), sp.stats
 	first := sp.first
 	for _, b := range w.batches {
 		switch {

@@ -26,15 +26,25 @@ type segment struct {
 	policy.Summary
 	end batch.Offset // the next segment's base
 
-	// Only a surveyed segment has spans, and ordinals for its records.
-	surveyed    bool
-	spans       []span
-	first, next ordinal
+	// spared is set if no key of it is written again in what the sweep compacts.
+	spared bool
+	// Only a surveyed segment has spans, and ordinals for its records. Only a
+	// marked one has its records read, and counts in its spans.
+	surveyed, marked bool
+	spans            []span
+	first, next      ordinal
 	// litter is set if it is worth rewriting for the empty headers that it can shed.
 	litter bool
 	// purges is set if it loses a record that needed Job.PurgeBelow.
 	purges bool
 	erased int64
+}
+
+func (seg *segment) surveyedBytes() int64 {
+	if !seg.surveyed {
+		return 0
+	}
+	return seg.Bytes
 }
 
 // span is a run of whole batches. The rewrite skips one that is all dead
@@ -123,13 +133,17 @@ func (s *sweep) walk(ctx context.Context, seg *segment, visit func(position int6
 	return nil
 }
 
-// concerns reports whether any mark can apply to seg.
+// compacts reports whether seg lies in the part of the log whose keys are compared.
+func (s *sweep) compacts(seg *segment) bool {
+	return s.Compact && seg.end > s.start && seg.BaseOffset < s.after.CleanOffset
+}
+
+// concerns reports whether any mark that compares no keys can apply to seg.
 func (s *sweep) concerns(seg *segment) bool {
 	switch {
 	case seg.end <= s.start:
 		return false // retention's to delete
 	case seg.BaseOffset < s.start && s.before.TrimmedOffset < s.start,
-		s.Compact && seg.BaseOffset < s.after.CleanOffset,
 		s.Settings.HasExpired(&seg.Summary, s.NowMs) && seg.BaseOffset < s.expireBelow(),
 		s.Settings.PastHorizon(seg.HorizonMs, s.NowMs) && seg.BaseOffset < s.purgeBelow,
 		seg.end > s.before.AbortedOffset && s.aborted.overlaps(seg.BaseOffset, seg.end):
@@ -149,9 +163,10 @@ func (s *sweep) expireBelow() batch.Offset {
 
 func (s *sweep) survey(ctx context.Context) error {
 	for _, seg := range s.segments {
-		if seg.surveyed = s.concerns(seg); seg.surveyed {
-			s.surveyedBytes += seg.Bytes
-		}
+		seg.marked = s.concerns(seg) || s.compacts(seg) && !seg.spared
+		// A marker's horizon depends on the batches before it, whatever their keys.
+		seg.surveyed = seg.marked || s.compacts(seg) && seg.Markers > 0
+		s.surveyedBytes += seg.surveyedBytes()
 	}
 	s.totalBytes = 2 * s.surveyedBytes // once to mark, once to rewrite
 	s.advance(0)

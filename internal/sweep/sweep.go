@@ -1,9 +1,10 @@
 // Package sweep removes dead records from a log's closed segments. Compaction,
 // the expiry of single records and erasure are one sweep with different marks:
 //
-//  1. Survey the batch headers, to number the records and cut segments into spans.
-//  2. Mark dead records in a bitmap, newest first.
-//  3. Rewrite the segments that have any, oldest first, so that a crash cannot
+//  1. Spare the clean segments that hold none of the keys written since.
+//  2. Survey the batch headers, to number the records and cut segments into spans.
+//  3. Mark dead records in a bitmap, newest first.
+//  4. Rewrite the segments that have any, oldest first, so that a crash cannot
 //     leave a value without its tombstone or a transaction without its marker.
 package sweep
 
@@ -114,7 +115,7 @@ func (s *sweep) run(ctx context.Context) error {
 	if err := s.snapshot(); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{s.bound, s.survey, s.mark, s.markMarkers, s.rewrite} {
+	for _, step := range []func(context.Context) error{s.bound, s.spare, s.survey, s.mark, s.markMarkers, s.rewrite} {
 		if err := step(ctx); err != nil {
 			return err
 		}
