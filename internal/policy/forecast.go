@@ -1,6 +1,10 @@
 package policy
 
-import "github.com/winnow/winnow/internal/batch"
+import (
+	"slices"
+
+	"github.com/winnow/winnow/internal/batch"
+)
 
 // Lifetimes are the longest times that data can stay on the disk, each Never if
 // it has no bound. They leave out the grace.
@@ -43,12 +47,7 @@ func LifetimesOf(s Settings) Lifetimes {
 // can lose an unread record to retention, and an unread tombstone to its
 // horizon, if nothing more is written. Each is Never if it cannot.
 func LossTimes(st State, s Settings, offset batch.Offset, nowMs int64) (recordMs, tombstoneMs int64) {
-	compactionMs := int64(Never)
-	for _, d := range Duties(st, s, nowMs) {
-		if d.compacts {
-			compactionMs = min(compactionMs, max(d.StartMs, nowMs))
-		}
-	}
+	compactionMs := nextCompactionMs(st, s, nowMs)
 	recordMs, tombstoneMs = Never, Never
 	oversize := st.oversize(s)
 	shieldedMs := nowMs // a segment goes only after those before it
@@ -73,4 +72,20 @@ func LossTimes(st State, s Settings, offset batch.Offset, nowMs int64) (recordMs
 		}
 	}
 	return recordMs, tombstoneMs
+}
+
+// nextCompactionMs also foresees a compaction that closing the active segment makes due.
+func nextCompactionMs(st State, s Settings, nowMs int64) int64 {
+	compactionMs := int64(Never)
+	for _, d := range Duties(st, s, nowMs) {
+		switch startMs := max(d.StartMs, nowMs); {
+		case d.compacts:
+			compactionMs = min(compactionMs, startMs)
+		case d.Action == Roll:
+			rolled := st
+			rolled.Segments = append(slices.Clip(st.Segments), Summary{BaseOffset: st.End, NextOffset: st.End})
+			compactionMs = min(compactionMs, nextCompactionMs(rolled, s, startMs))
+		}
+	}
+	return compactionMs
 }

@@ -207,6 +207,17 @@ func TestLossTimesLookOnlyAtUnreadRecords(t *testing.T) {
 	}
 }
 
+func TestLossTimesForeseeTheCompactionThatFollowsARoll(t *testing.T) {
+	st := logOf(written(0, 100), written(100, 200).with(func(s *Summary) { s.Tombstones = 1 }))
+	st.CleanOffset = 10
+	for ratio, want := range map[string]int64{"0.4": epochMs + 100 + 9000 + 500, "0.5": Never} {
+		s := settings("cleanup.policy=compact", "segment.ms=9000", "delete.retention.ms=500", "min.cleanable.dirty.ratio="+ratio)
+		if _, tombstoneMs := LossTimes(st, s, 10, epochMs+300); tombstoneMs != want {
+			t.Errorf("at a ratio of %s: %d, want %d", ratio, tombstoneMs, want)
+		}
+	}
+}
+
 func TestOverdueBeginsAfterTheGrace(t *testing.T) {
 	d := Duty{DueMs: 5000}
 	if d.OverdueMs(6000) != 0 || d.OverdueMs(6001) != 1001 || (Duty{DueMs: Never}).OverdueMs(epochMs) != 0 {
