@@ -14,9 +14,9 @@ import (
 )
 
 func init() {
-	register(Row{Name: "compact", Order: 10, Title: "Compact, 8.5 records a key", Measure: compaction(batch.None, 8.5)})
-	register(Row{Name: "compact-lz4", Order: 11, Title: "The same in lz4", Measure: compaction(batch.LZ4, 8.5)})
-	register(Row{Name: "compact-zstd", Order: 12, Title: "The same in zstd", Measure: compaction(batch.Zstd, 8.5)})
+	register(Row{Name: "compact", Order: 10, Title: "Compact, 8.5 records a key", Measure: compaction(batch.None, recordsPerKey)})
+	register(Row{Name: "compact-lz4", Order: 11, Title: "The same in lz4", Measure: compaction(batch.LZ4, recordsPerKey)})
+	register(Row{Name: "compact-zstd", Order: 12, Title: "The same in zstd", Measure: compaction(batch.Zstd, recordsPerKey)})
 	register(Row{Name: "compact-unique", Order: 13, Title: "Compact, all keys different", Measure: compaction(batch.None, 1)})
 	register(Row{Name: "overwrite", Order: 14, Title: "Overwrite the newest 1% of a clean log", Measure: overwrite})
 	register(Row{
@@ -92,10 +92,10 @@ type cost struct{ cpuSeconds, seconds, writtenMiB float64 }
 // clean times from trigger until the broker has compacted all closed segments.
 func (s *subject) clean(trigger func()) cost {
 	syscall.Sync()
-	sweeps := s.sweeps()
+	before := s.checkpoint()
 	cpuSeconds, writtenMiB, began := s.CPUSeconds(s.node), s.WrittenMiB(s.node), time.Now()
 	trigger()
-	for !s.cleaned(sweeps) {
+	for !s.cleaned(before) {
 		if s.Context().Err() != nil || time.Since(began) > 10*time.Minute {
 			s.Fatalf("%s was not compacted in %v", s.topic, time.Since(began))
 		}
@@ -104,18 +104,24 @@ func (s *subject) clean(trigger func()) cost {
 	return cost{s.CPUSeconds(s.node) - cpuSeconds, time.Since(began).Seconds(), s.WrittenMiB(s.node) - writtenMiB}
 }
 
-// sweeps counts the cleanings that Winnow has logged for the topic.
-func (s *subject) sweeps() int {
-	return strings.Count(s.node.Log(), "topic="+s.topic+" partition=0 action=sweep")
+// checkpoint reads the file in which the broker notes how far it has compacted,
+// which is its last step. So waiting costs the brokers nothing.
+func (s *subject) checkpoint() string {
+	path := filepath.Join(s.node.DataDir, "cleaner-offset-checkpoint")
+	if s.Kind == harness.Winnow {
+		path = filepath.Join(s.node.PartitionDir(s.topic, 0), "winnow.cleaning")
+	}
+	content, _ := os.ReadFile(path) // absent at first
+	return string(content)
 }
 
-// cleaned asks the brokers nothing, so that waiting costs them nothing.
-func (s *subject) cleaned(sweepsBefore int) bool {
+// cleaned relies on Winnow's compacting all that is closed in one sweep. Kafka may need several.
+func (s *subject) cleaned(checkpointBefore string) bool {
+	checkpoint := s.checkpoint()
 	if s.Kind == harness.Winnow {
-		return s.sweeps() > sweepsBefore
+		return checkpoint != checkpointBefore
 	}
-	checkpoint, _ := os.ReadFile(filepath.Join(s.node.DataDir, "cleaner-offset-checkpoint")) // absent at first
-	return strings.Contains(string(checkpoint), fmt.Sprintf("\n%s 0 %d\n", s.topic, s.next.first-1))
+	return strings.Contains(checkpoint, fmt.Sprintf("\n%s 0 %d\n", s.topic, s.next.first-1))
 }
 
 func (s *subject) finish() {
@@ -131,12 +137,11 @@ func (b *Bench) reportCost(c cost) {
 }
 
 // loadAndCompact returns the broker's CPU time for loading, and the cleaning's cost.
-func (b *Bench) loadAndCompact(node *harness.Node, topic string, bytes int64, codec batch.Codec, recordsPerKey float64) (float64, cost) {
+func (b *Bench) loadAndCompact(node *harness.Node, topic string, bytes int64, codec batch.Codec, perKey float64) (float64, cost) {
 	s, count := b.newSubject(node, topic, 64<<20), bytes/recordBytes
-	keyOf := func(offset int64) int64 { return offset }
-	if recordsPerKey > 1 {
-		keys := uint64(float64(count) / recordsPerKey)
-		keyOf = func(offset int64) int64 { return int64(mix(uint64(offset)) % keys) }
+	keyOf := uniqueKeys
+	if perKey > 1 {
+		keyOf = randomKeys(count, perKey)
 	}
 	before := b.CPUSeconds(node)
 	s.write(count, codec, keyOf)
@@ -151,12 +156,12 @@ func (b *Bench) loadAndCompact(node *harness.Node, topic string, bytes int64, co
 // warmUpBytes is enough for the JVM to have compiled its cleaner fully.
 const warmUpBytes = 128 << 20
 
-func compaction(codec batch.Codec, recordsPerKey float64) func(*Bench) {
+func compaction(codec batch.Codec, perKey float64) func(*Bench) {
 	return func(b *Bench) {
 		node := b.startCleaner()
-		b.loadAndCompact(node, "warm-up", min(warmUpBytes, b.Bytes), codec, recordsPerKey)
+		b.loadAndCompact(node, "warm-up", min(warmUpBytes, b.Bytes), codec, perKey)
 		for run := range b.Repeats {
-			loading, cleaning := b.loadAndCompact(node, fmt.Sprint("run-", run), b.Bytes, codec, recordsPerKey)
+			loading, cleaning := b.loadAndCompact(node, fmt.Sprint("run-", run), b.Bytes, codec, perKey)
 			b.reportCost(cleaning)
 			b.Report("broker CPU to load and compact", loading+cleaning.cpuSeconds, "s")
 		}
@@ -173,18 +178,23 @@ func largeCompaction(b *Bench) {
 	b.Report("peak memory of the process", b.PeakMiB(node), "MiB")
 }
 
-// overwrite uses the first cleaning, of the whole log, as its warm-up.
+// overwrite uses the first cleaning, of the whole log, as its warm-up. The first
+// overwrite stands apart, since it is then that Winnow writes its key indexes.
 func overwrite(b *Bench) {
 	s := b.newSubject(b.startCleaner(), "table", 32<<20)
-	keys := b.Bytes / recordBytes * 48 / 85
-	s.write(keys, batch.None, func(offset int64) int64 { return offset })
+	keys := overwrittenLogKeys(b.Bytes)
+	s.write(keys, batch.None, uniqueKeys)
 	s.roll()
 	s.clean(s.compact)
-	for range b.Repeats {
-		first := s.next.first
-		s.write(keys/100, batch.None, func(offset int64) int64 { return keys - 1 - (offset - first) })
+	for run := range 1 + b.Repeats {
+		s.write(keys/100, batch.None, newestKeys(keys, s.next.first))
 		time.Sleep(200 * time.Millisecond) // the cleaner's rest between two sweeps is not its cost
-		b.reportCost(s.clean(s.roll))
+		if c := s.clean(s.roll); run > 0 {
+			b.reportCost(c)
+		} else {
+			b.Report("broker CPU, the first time", c.cpuSeconds, "s")
+			b.Report("written, the first time", c.writtenMiB, "MiB")
+		}
 	}
 	s.finish()
 }

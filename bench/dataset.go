@@ -24,6 +24,25 @@ type dataset struct {
 	keyOf        func(offset int64) int64
 }
 
+// recordsPerKey gives 1 GiB a million keys.
+const recordsPerKey = 8.5
+
+func uniqueKeys(offset int64) int64 { return offset }
+
+// randomKeys spreads count records over keys that each get perKey of them on average.
+func randomKeys(count int64, perKey float64) func(offset int64) int64 {
+	keys := uint64(float64(count) / perKey)
+	return func(offset int64) int64 { return int64(mix(uint64(offset)) % keys) }
+}
+
+// newestKeys writes unique keys again, from the last of them backwards, starting at offset first.
+func newestKeys(keys, first int64) func(offset int64) int64 {
+	return func(offset int64) int64 { return keys - 1 - (offset - first) }
+}
+
+// overwrittenLogKeys is 4.8 million for 1 GiB.
+func overwrittenLogKeys(bytes int64) int64 { return bytes / recordBytes * 48 / 85 }
+
 // mix is SplitMix64's output function.
 func mix(x uint64) uint64 {
 	x += 0x9e3779b97f4a7c15

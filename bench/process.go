@@ -5,12 +5,12 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/winnow/winnow/test/harness"
 )
-
-// clockTicks is the unit of the times in /proc, on every architecture that Go supports.
-const clockTicks = 100
 
 func (b *Bench) proc(node *harness.Node, file string) string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", node.PID(), file))
@@ -34,13 +34,15 @@ func (b *Bench) procField(node *harness.Node, file, name string) float64 {
 
 // CPUSeconds is the user and system time that the brokers have used so far.
 func (b *Bench) CPUSeconds(nodes ...*harness.Node) float64 {
-	var ticks float64
+	var used time.Duration
 	for _, node := range nodes {
-		stat := b.proc(node, "stat")
-		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-		ticks += b.number(fields[11]) + b.number(fields[12])
+		// The process's CPU clock, numbered as by clock_getcpuclockid. The times
+		// in /proc come in steps of 10 ms, which is too coarse for a small sweep.
+		var now unix.Timespec
+		harness.Check(b, unix.ClockGettime(int32(^node.PID()<<3|2), &now))
+		used += time.Duration(now.Nano())
 	}
-	return ticks / clockTicks
+	return used.Seconds()
 }
 
 // ResidentMiB is the broker's memory now.
