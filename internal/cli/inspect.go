@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,6 +82,12 @@ func printSearch(cmd *cobra.Command, search inspect.Search) error {
 	if search.DamagedBytes > 0 {
 		notef(cmd, "Warning: %s could not be decoded, and may hide the key.", words.Count(search.DamagedBytes, "damaged byte"))
 	}
+	if len(search.Unreadable) > 0 {
+		notef(cmd, "Warning: %s could not be read, and may hold the key.", printable(words.List(search.Unreadable)))
+	}
+	if search.UnlistedMatches > 0 {
+		notef(cmd, "Only the first %s are listed.", words.Count(len(search.Matches), "record"))
+	}
 	if !search.Found {
 		printf(cmd, "The key is in none of %s.\n", words.Count(search.Files, "file"))
 		return nil
@@ -116,7 +123,10 @@ func printInspection(cmd *cobra.Command, report inspect.Report, batches bool) er
 	default:
 		err = printSegmentFiles(cmd, report.Partitions[0])
 	}
-	var damage []string
+	if report.UnlistedBatches > 0 {
+		notef(cmd, "Only the first %s batches are listed.", words.Number(inspect.MaxListed))
+	}
+	damage := slices.Clone(report.Faults)
 	for _, p := range report.Partitions {
 		for _, s := range p.Segments {
 			if err == nil && len(s.Batches) > 0 {

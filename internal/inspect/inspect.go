@@ -16,6 +16,9 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
+// MaxListed bounds the batches or matches that are listed, and so the memory.
+const MaxListed = 100_000
+
 // Kind is what a path turned out to be.
 type Kind string
 
@@ -37,6 +40,10 @@ type Report struct {
 	Folder     *Folder        `json:"folder,omitempty"`
 	Partitions []Partition    `json:"partitions,omitempty"`
 	Table      *storage.Table `json:"table,omitempty"`
+	// Faults name the files beside the segments that are needed and cannot be read.
+	Faults []string `json:"faults,omitempty"`
+	// UnlistedBatches were checked and counted, but came after MaxListed others.
+	UnlistedBatches int64 `json:"unlisted_batches,omitempty"`
 }
 
 // Folder says whose a data folder is.
@@ -77,12 +84,14 @@ type Options struct {
 type inspector struct {
 	ctx context.Context
 	Options
+	// batches counts those that were to be listed.
+	batches int64
 }
 
 // Path reads every batch under path, and checks its checksum.
 func Path(ctx context.Context, path string, opts Options) (Report, error) {
-	in := inspector{ctx, opts}
-	report := Report{Path: path, OK: true}
+	in := &inspector{ctx: ctx, Options: opts}
+	report := Report{Path: path}
 	info, err := in.FS.Stat(path)
 	if err != nil {
 		return Report{}, err
@@ -100,6 +109,7 @@ func Path(ctx context.Context, path string, opts Options) (Report, error) {
 	default:
 		err = fmt.Errorf("%s is not a segment, an index, a snapshot or a summary, going by its name", path)
 	}
+	report.OK, report.UnlistedBatches = len(report.Faults) == 0, max(0, in.batches-MaxListed)
 	for _, p := range report.Partitions {
 		for _, s := range p.Segments {
 			report.OK = report.OK && len(s.Damage) == 0
@@ -119,7 +129,7 @@ func holdsBatches(name string) bool {
 	return parts[1] == "log" || (parts[1] == "checkpoint" && parts[0] != "") || (numbered && len(parts) == 3)
 }
 
-func (in inspector) table(path string) (*storage.Table, error) {
+func (in *inspector) table(path string) (*storage.Table, error) {
 	data, err := vfs.ReadFile(in.FS, path)
 	if err != nil {
 		return nil, err
@@ -132,7 +142,7 @@ func (in inspector) table(path string) (*storage.Table, error) {
 }
 
 // content returns a folder's segment files and subfolders.
-func (in inspector) content(path string) (segments, folders []string, err error) {
+func (in *inspector) content(path string) (segments, folders []string, err error) {
 	entries, err := in.FS.ReadDir(path)
 	for _, entry := range entries {
 		name := entry.Name()
@@ -145,7 +155,7 @@ func (in inspector) content(path string) (segments, folders []string, err error)
 	return segments, folders, err
 }
 
-func (in inspector) folder(report *Report) error {
+func (in *inspector) folder(report *Report) error {
 	path, err := filepath.Abs(report.Path)
 	if err != nil {
 		return err
@@ -162,23 +172,8 @@ func (in inspector) folder(report *Report) error {
 	if report.Folder == nil && (len(segments) > 0 || (named && len(folders) == 0)) {
 		report.Kind, path, folders = PartitionFolder, filepath.Dir(path), []string{filepath.Base(path)}
 	}
-	starts, err := storage.ReadLogStarts(in.FS, path)
-	if err != nil && (report.Kind == DataFolder || !errors.Is(err, fs.ErrPermission)) {
+	if err := in.partitions(report, path, folders); err != nil {
 		return err
-	}
-	for _, name := range folders {
-		tp, named := storage.SplitFolderName(name)
-		segments, _, err := in.content(filepath.Join(path, name))
-		if err != nil && (named || !errors.Is(err, fs.ErrPermission)) {
-			return err
-		}
-		if named || len(segments) > 0 {
-			p, err := in.partition(filepath.Join(path, name), segments, starts[tp])
-			if err != nil {
-				return err
-			}
-			report.Partitions = append(report.Partitions, p)
-		}
 	}
 	if report.Folder == nil && report.Partitions == nil {
 		return fmt.Errorf("%s is neither a data folder nor a partition's folder", report.Path)
@@ -186,8 +181,37 @@ func (in inspector) folder(report *Report) error {
 	return nil
 }
 
+// partitions adds those of the folders in dir that are partitions.
+func (in *inspector) partitions(report *Report, dir string, folders []string) error {
+	kafkaStarts, err := storage.ReadKafkaLogStarts(in.FS, dir)
+	if err != nil {
+		report.Faults = append(report.Faults, err.Error())
+	}
+	for _, name := range folders {
+		path := filepath.Join(dir, name)
+		tp, named := storage.SplitFolderName(name)
+		segments, _, err := in.content(path)
+		if err != nil && (named || !errors.Is(err, fs.ErrPermission)) {
+			return err
+		}
+		if !named && len(segments) == 0 {
+			continue
+		}
+		start, err := storage.ReadLogStart(in.FS, path)
+		if err != nil {
+			report.Faults = append(report.Faults, err.Error())
+		}
+		p, err := in.partition(path, segments, max(start, kafkaStarts[tp]))
+		if err != nil {
+			return err
+		}
+		report.Partitions = append(report.Partitions, p)
+	}
+	return nil
+}
+
 // identify returns nil unless path is a data folder.
-func (in inspector) identify(path string) (*Folder, error) {
+func (in *inspector) identify(path string) (*Folder, error) {
 	version, err := storage.ReadFormatVersion(in.FS, path)
 	if err != nil {
 		return nil, err
@@ -199,7 +223,7 @@ func (in inspector) identify(path string) (*Folder, error) {
 	return &Folder{FormatVersion: version, ClusterID: id.ClusterID, NodeID: id.NodeID}, err
 }
 
-func (in inspector) partition(path string, names []string, start batch.Offset) (Partition, error) {
+func (in *inspector) partition(path string, names []string, start batch.Offset) (Partition, error) {
 	p := Partition{Name: filepath.Base(path), Segments: []Segment{}, Totals: Totals{StartOffset: start, EndOffset: start}}
 	id, err := storage.ReadTopicID(in.FS, path)
 	if err != nil {

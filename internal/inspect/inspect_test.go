@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/winnow/winnow/internal/batch"
@@ -39,7 +40,7 @@ func build(base batch.Offset, codec batch.Codec, records ...string) []byte {
 }
 
 // kafkaFolder has what a stopped Kafka leaves: padded files, and files on their way out.
-func kafkaFolder(t *testing.T, changes map[string][]byte) vfs.FS {
+func kafkaFolder(t *testing.T, changes map[string][]byte) *memfs.FS {
 	disk := memfs.New()
 	for _, files := range []map[string][]byte{{
 		"/kafka/meta.properties":             []byte("version=1\r\ncluster.id=abc\r\nnode.id=7\r\n"),
@@ -105,6 +106,8 @@ func TestDamageAndWrongIndexesAreLocated(t *testing.T) {
 func TestKeyIsFoundWhereverItLies(t *testing.T) {
 	disk := kafkaFolder(t, map[string][]byte{
 		"/kafka/notes.txt":   slices.Concat(make([]byte, 1<<20-2), []byte("alice")),
+		"/kafka/server.log":  []byte("a text log is no damaged segment"),
+		"/kafka/copy.bak":    build(7, batch.Snappy, "alice=copied"),
 		second + ".log.swap": build(3, batch.None, "alice=torn")[:batch.HeaderSize+12],
 	})
 	search, err := inspect.Key(t.Context(), disk, "/kafka", []byte("alice"))
@@ -113,11 +116,52 @@ func TestKeyIsFoundWhereverItLies(t *testing.T) {
 	for _, m := range search.Matches {
 		got = append(got, fmt.Sprint(strings.TrimLeft(path.Base(m.File), "0"), " ", m.Type, " ", m.Offset))
 	}
-	want := []string{"notes.txt bytes -1", ".log value 0", ".log.deleted value 0", "3.log tombstone 3", "3.log.swap bytes -1", "9.log value 9"}
-	if !slices.Equal(got, want) || search.DamagedBytes == 0 {
+	want := []string{"copy.bak value 7", "notes.txt bytes -1", ".log value 0", ".log.deleted value 0", "3.log tombstone 3", "3.log.swap bytes -1", "9.log value 9"}
+	if !slices.Equal(got, want) || search.DamagedBytes != batch.HeaderSize+12 {
 		t.Errorf("got %q with %d damaged bytes, want %q", got, search.DamagedBytes, want)
 	}
 	if search, err := inspect.Key(t.Context(), disk, "/kafka", []byte("7")); search.Found || err != nil {
 		t.Errorf("a one-byte key gave %+v, %v", search, err)
+	}
+}
+
+func TestSearchGoesOnPastWhatItMayNotRead(t *testing.T) {
+	disk := kafkaFolder(t, map[string][]byte{"/kafka/lost+found/1": nil})
+	disk.Intercept(func(call memfs.Call) error {
+		if call.Op == memfs.OpList && path.Base(call.Name) == "lost+found" {
+			return syscall.EACCES
+		}
+		return nil
+	})
+	search, err := inspect.Key(t.Context(), disk, "/kafka", []byte("bob"))
+	if err != nil || !search.Found || !slices.Equal(search.Unreadable, []string{"/kafka/lost+found"}) {
+		t.Errorf("got %+v, %v", search, err)
+	}
+}
+
+func TestDamagedLogStartIsReportedWithTheRest(t *testing.T) {
+	report, err := inspect.Path(t.Context(), "/kafka", inspect.Options{FS: kafkaFolder(t, map[string][]byte{"/kafka/users-0/winnow.state": []byte("WSTA")})})
+	must(t, err)
+	if report.OK || len(report.Faults) != 1 || !strings.Contains(report.Faults[0], "users-0/winnow.state") || len(report.Partitions) != 2 {
+		t.Errorf("got %+v", report)
+	}
+}
+
+func TestListsAreBounded(t *testing.T) {
+	one := batch.Batch(build(0, batch.None, "k=v"))
+	var log []byte
+	for offset := range batch.Offset(inspect.MaxListed + 2) {
+		one.SetBaseOffset(offset)
+		log = append(log, one...)
+	}
+	disk := kafkaFolder(t, map[string][]byte{first + ".log": log})
+	report, err := inspect.Path(t.Context(), first+".log", inspect.Options{FS: disk})
+	must(t, err)
+	if s := report.Partitions[0].Segments[0]; len(s.Batches) != inspect.MaxListed || report.UnlistedBatches != 2 || s.Records != inspect.MaxListed+2 {
+		t.Errorf("listed %d batches of %d, and left out %d", len(s.Batches), s.Records, report.UnlistedBatches)
+	}
+	search, err := inspect.Key(t.Context(), disk, first+".log", []byte("k"))
+	if err != nil || len(search.Matches) != inspect.MaxListed || search.UnlistedMatches != 2 {
+		t.Errorf("listed %d matches, and left out %d: %v", len(search.Matches), search.UnlistedMatches, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/storage"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -29,8 +30,12 @@ type Search struct {
 	// Files counts the files that were read.
 	Files int `json:"files"`
 	// DamagedBytes could not be decoded, and may hide the key in compressed form.
-	DamagedBytes int64   `json:"damaged_bytes"`
-	Matches      []Match `json:"matches"`
+	DamagedBytes int64 `json:"damaged_bytes"`
+	// Unreadable files and folders may hide it too.
+	Unreadable []string `json:"unreadable"`
+	Matches    []Match  `json:"matches"`
+	// UnlistedMatches came after MaxListed others.
+	UnlistedMatches int64 `json:"unlisted_matches,omitempty"`
 }
 
 // Match is one place that holds the key.
@@ -54,7 +59,7 @@ type searcher struct {
 // Key looks in every file under path, whether or not a broker would still serve
 // it. It finds aborted records and those below the log start too.
 func Key(ctx context.Context, fsys vfs.FS, path string, key []byte) (Search, error) {
-	s := searcher{inspector{ctx, Options{FS: fsys}}, key, Search{Path: path, Matches: []Match{}}}
+	s := searcher{inspector{ctx: ctx, Options: Options{FS: fsys}}, key, Search{Path: path, Unreadable: []string{}, Matches: []Match{}}}
 	err := s.visit(path, 0)
 	s.result.Found = len(s.result.Matches) > 0
 	return s.result, err
@@ -66,8 +71,10 @@ func (s *searcher) visit(path string, depth int) error {
 	case err != nil:
 		return err
 	case info.Mode().IsRegular():
-		s.result.Files++
-		return s.searchFile(path)
+		if err = s.searchFile(path); err == nil {
+			s.result.Files++
+		}
+		return err
 	case !info.IsDir():
 		return nil
 	case depth == maxDepth:
@@ -75,15 +82,43 @@ func (s *searcher) visit(path string, depth int) error {
 	}
 	entries, err := s.FS.ReadDir(path)
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = s.visit(filepath.Join(path, entries[i].Name()), depth+1)
+		inner := filepath.Join(path, entries[i].Name())
+		if err = s.visit(inner, depth+1); errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+			s.result.Unreadable, err = append(s.result.Unreadable, inner), nil
+		}
 	}
 	return err
 }
 
-func (s *searcher) searchFile(path string) error {
-	if !holdsBatches(filepath.Base(path)) {
-		return s.withFile(path, func(file vfs.File, size int64) error { return s.searchBytes(path, file, 0, size) })
+func (s *searcher) found(match Match) {
+	if len(s.result.Matches) < MaxListed {
+		s.result.Matches = append(s.result.Matches, match)
+	} else {
+		s.result.UnlistedMatches++
 	}
+}
+
+// searchFile decodes what is named as a segment or begins as one, so that it sees
+// into a renamed copy and does not take a broker's text log for damage.
+func (s *searcher) searchFile(path string) error {
+	name := filepath.Base(path)
+	if _, _, numbered := storage.SplitFileName(name); numbered && holdsBatches(name) {
+		return s.searchBatches(path)
+	}
+	return s.withFile(path, func(file vfs.File, size int64) error {
+		head := make([]byte, batch.HeaderSize)
+		n, err := file.ReadAt(head, 0)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if header, err := batch.ParseHeader(head[:n]); err == nil && int64(header.Size()) <= size {
+			return s.searchBatches(path)
+		}
+		return s.searchBytes(path, file, 0, size)
+	})
+}
+
+func (s *searcher) searchBatches(path string) error {
 	return s.scan(path, func(_ int64, b batch.Batch) error {
 		for r, err := range b.Records() {
 			if err != nil {
@@ -94,7 +129,7 @@ func (s *searcher) searchFile(path string) error {
 				if r.Tombstone() {
 					match.Type = "tombstone"
 				}
-				s.result.Matches = append(s.result.Matches, match)
+				s.found(match)
 			}
 		}
 		return nil
@@ -110,7 +145,7 @@ func (s *searcher) searchBytes(path string, file io.ReaderAt, pos, n int64) erro
 	}
 	found, err := s.anyChunk(io.NewSectionReader(file, pos, n), len(s.key), func(chunk []byte) bool { return bytes.Contains(chunk, s.key) })
 	if found {
-		s.result.Matches = append(s.result.Matches, Match{path, "bytes", -1, -1, -1})
+		s.found(Match{path, "bytes", -1, -1, -1})
 	}
 	return err
 }

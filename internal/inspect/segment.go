@@ -85,7 +85,7 @@ func typeOf(b batch.Batch) string {
 	return "data"
 }
 
-func (in inspector) segment(path string) (Segment, error) {
+func (in *inspector) segment(path string) (Segment, error) {
 	name := filepath.Base(path)
 	base, ext, _ := storage.SplitFileName(name)
 	s := Segment{File: name, Live: ext == ".log" || ext == ".log.pending", Damage: []Damage{}}
@@ -99,8 +99,11 @@ func (in inspector) segment(path string) (Segment, error) {
 		if err != nil {
 			return err
 		}
-		if s.add(Totals{EndOffset: b.NextOffset(), Bytes: int64(len(b)), BatchCount: 1, Stats: stats}); in.Batches {
-			s.Batches = append(s.Batches, describe(pos, b, stats))
+		s.add(Totals{EndOffset: b.NextOffset(), Bytes: int64(len(b)), BatchCount: 1, Stats: stats})
+		if in.Batches {
+			if in.batches++; in.batches <= MaxListed {
+				s.Batches = append(s.Batches, describe(pos, b, stats))
+			}
 		}
 		// A follower of an older Kafka names the last of several batches that it
 		// wrote at once, so an entry may name any batch from its position on.
@@ -123,7 +126,7 @@ func (in inspector) segment(path string) (Segment, error) {
 }
 
 // indexEntries returns the offset and position of each entry, and sets s.Index.
-func (in inspector) indexEntries(path string, s *Segment) ([][]int64, error) {
+func (in *inspector) indexEntries(path string, s *Segment) ([][]int64, error) {
 	path = filepath.Join(filepath.Dir(path), strings.Replace(s.File, ".log", ".index", 1))
 	data, err := []byte(nil), fs.ErrNotExist
 	if storage.Tabulates(filepath.Base(path)) {
@@ -142,7 +145,7 @@ func (in inspector) indexEntries(path string, s *Segment) ([][]int64, error) {
 
 // scan takes a batch that onBatch cannot decode for damage, and does not take
 // the zeros of a preallocated file for it.
-func (in inspector) scan(path string, onBatch func(int64, batch.Batch) error, onDamage func(io.ReaderAt, Damage) error) error {
+func (in *inspector) scan(path string, onBatch func(int64, batch.Batch) error, onDamage func(io.ReaderAt, Damage) error) error {
 	return in.withFile(path, func(file vfs.File, size int64) error {
 		base, _, _ := storage.SplitFileName(filepath.Base(path))
 		var failed error
@@ -171,7 +174,7 @@ func (in inspector) scan(path string, onBatch func(int64, batch.Batch) error, on
 	})
 }
 
-func (in inspector) withFile(path string, read func(file vfs.File, size int64) error) error {
+func (in *inspector) withFile(path string, read func(file vfs.File, size int64) error) error {
 	file, err := in.FS.Open(path)
 	if err != nil {
 		return err
@@ -184,7 +187,7 @@ func (in inspector) withFile(path string, read func(file vfs.File, size int64) e
 }
 
 // anyChunk reads src in pieces, each overlapping the last, until one passes the test.
-func (in inspector) anyChunk(src *io.SectionReader, overlap int, test func([]byte) bool) (bool, error) {
+func (in *inspector) anyChunk(src *io.SectionReader, overlap int, test func([]byte) bool) (bool, error) {
 	const stepBytes = 1 << 20
 	buf := make([]byte, min(src.Size(), int64(stepBytes+overlap)))
 	for pos := int64(0); pos < src.Size() && in.ctx.Err() == nil; pos += stepBytes {

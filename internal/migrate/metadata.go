@@ -27,6 +27,7 @@ const (
 	beginTransactionRecord = 23
 	endTransactionRecord   = 24
 	abortTransactionRecord = 25
+	clearEligibleRecord    = 28
 )
 
 const (
@@ -47,6 +48,7 @@ var decoders = map[uint32]struct {
 	partitionChangeRecord: {2, (*metadata).changePartition},
 	removeTopicRecord:     {0, (*metadata).removeTopic},
 	producerIDsRecord:     {0, (*metadata).allocateProducerIDs},
+	clearEligibleRecord:   {0, (*metadata).clearEligible},
 }
 
 // leftBehind names what the log may hold that is not imported.
@@ -224,6 +226,20 @@ func (m *metadata) changePartition(r *kbin.Reader, _ uint32) error {
 			p.leaderEpoch++
 		}
 	})
+	return nil
+}
+
+// clearEligible applies to every topic if it names none.
+func (m *metadata) clearEligible(r *kbin.Reader, _ uint32) error {
+	name := r.CompactString()
+	for _, t := range m.topics {
+		if name != "" && name != t.name {
+			continue
+		}
+		for _, p := range t.partitions {
+			p.eligible, p.lastKnown = nil, nil
+		}
+	}
 	return nil
 }
 

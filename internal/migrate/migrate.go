@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/storage"
@@ -80,6 +81,7 @@ type plannedTopic struct {
 
 type plannedCopy struct {
 	*source
+	start batch.Offset
 	bytes int64
 }
 
@@ -125,6 +127,9 @@ func (im *importer) openSources() error {
 			return err
 		}
 		im.sources = append(im.sources, s)
+		if len(s.partitions) > 0 && !storage.StoppedCleanly(im.fs, path) {
+			im.notef("Kafka did not stop cleanly on %s: its last writes may be missing, and records deleted in its last minute may be back.", path)
+		}
 		if first := im.sources[0]; s.ClusterID != first.ClusterID {
 			return fmt.Errorf("%s belongs to cluster %s, but %s to cluster %s", first.path, first.ClusterID, path, s.ClusterID)
 		}
@@ -158,18 +163,14 @@ func (im *importer) plan(m *metadata) (*plan, error) {
 		}
 		for i := range int32(len(t.partitions)) {
 			tp := meta.TopicPartition{Topic: t.name, Partition: i}
-			from, err := im.bestCopy(t, tp)
+			from, err := im.planCopy(t, tp)
 			if absent, ok := errors.AsType[missingCopy](err); ok {
 				missing = append(missing, absent.Error())
 				continue
 			} else if err != nil {
 				return nil, err
 			}
-			size, err := checkSegments(im.fs, from.folderOf(tp))
-			if err != nil {
-				return nil, err
-			}
-			planned.copies, p.bytes = append(planned.copies, plannedCopy{from, size}), p.bytes+size
+			planned.copies, p.bytes = append(planned.copies, from), p.bytes+from.bytes
 		}
 		p.topics = append(p.topics, planned)
 	}
@@ -180,7 +181,7 @@ func (im *importer) plan(m *metadata) (*plan, error) {
 		im.notef("Defaults in Kafka's properties file, such as log.retention.hours, were not read: serve with the same ones.")
 	}
 	if len(m.leftBehind) > 0 {
-		im.notef("Kafka had %s, which are left out: create them again.", words.List(slices.Sorted(maps.Keys(m.leftBehind))))
+		im.notef("Kafka had %s, which are left out: create them again before clients connect.", words.List(slices.Sorted(maps.Keys(m.leftBehind))))
 	}
 	return p, nil
 }

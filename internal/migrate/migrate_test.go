@@ -15,6 +15,8 @@ import (
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/storage"
+	"github.com/winnow/winnow/internal/vfs"
 )
 
 // These tests cover what one real Kafka, in test/interop, does not show:
@@ -49,10 +51,12 @@ func eventsOn(nodes ...int32) [][]byte {
 	}
 }
 
-func inSync(nodes ...int32) []byte {
+func inSync(nodes ...int32) []byte { return changeNodes(0, nodes...) }
+
+func changeNodes(tag byte, nodes ...int32) []byte {
 	list := appendNodes(nil, nodes...)
 	change := kbin.AppendUuid(kbin.AppendInt32(frame(partitionChangeRecord), 0), eventsID)
-	return append(append(change, 1, 0, byte(len(list))), list...)
+	return append(append(change, 1, tag, byte(len(list))), list...)
 }
 
 func setting(kind int8, resource, name, value string) []byte {
@@ -114,11 +118,30 @@ func TestLongestInSyncCopyIsTakenByTheNewestMetadata(t *testing.T) {
 	}
 }
 
+func TestDeletionThatOnlyOneCopyKnowsOfIsKept(t *testing.T) {
+	leader := put(t, broker(t, 2, 5, eventsOn(1, 2)...), "log-start-offset-checkpoint", []byte("0\n1\nevents 0 3\n"))
+	result, err := Import(t.Context(), optionsFor(t, broker(t, 1, 5, eventsOn(1, 2)...), leader))
+	must(t, err)
+	if start, err := storage.ReadLogStart(vfs.OS, filepath.Join(result.Into, "events-0")); start != 3 || err != nil {
+		t.Errorf("the log starts at %d: %v", start, err)
+	}
+}
+
+func TestEligibleReplicaIsTrustedUntilKafkaClearsIt(t *testing.T) {
+	metadata := append(eventsOn(1, 2), inSync(2), changeNodes(6, 1))
+	_, err := Import(t.Context(), optionsFor(t, broker(t, 1, 1, metadata...)))
+	must(t, err)
+	cleared := append(slices.Clone(metadata), kbin.AppendCompactString(frame(clearEligibleRecord), ""))
+	if _, err := Import(t.Context(), optionsFor(t, broker(t, 1, 1, cleared...))); err == nil || !strings.Contains(err.Error(), "on broker 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWhatIsLeftOutOrAboutToExpireIsNoted(t *testing.T) {
 	source := broker(t, 1, 3, append(eventsOn(1), setting(topicResource, "events", "message.format.version", "3.0"), frame(aclRecord))...)
 	result, err := Import(t.Context(), optionsFor(t, source))
 	must(t, err)
-	for _, want := range []string{"message.format.version is left out", "ACLs", "were not read", "retention will delete 3 records"} {
+	for _, want := range []string{"message.format.version is left out", "did not stop cleanly", "ACLs", "were not read", "retention will delete 3 records"} {
 		if notes := strings.Join(result.Notes, "\n"); !strings.Contains(notes, want) {
 			t.Errorf("%q is missing from:\n%s", want, notes)
 		}

@@ -39,7 +39,7 @@ func openSource(fsys vfs.FS, path string) (*source, error) {
 		return nil, fmt.Errorf("%s is a folder of Winnow, which needs no import", path)
 	}
 	s := &source{path: path, Identity: id}
-	if s.starts, err = storage.ReadLogStarts(fsys, path); err != nil {
+	if s.starts, err = storage.ReadKafkaLogStarts(fsys, path); err != nil {
 		return nil, err
 	}
 	entries, err := fsys.ReadDir(path)
@@ -112,9 +112,25 @@ func (m missingCopy) Error() string {
 	return fmt.Sprintf("%s (last in sync on %s)", m.TopicPartition, words.Numbered("broker", m.trusted))
 }
 
-// bestCopy picks the longest of the copies that Kafka's controller trusted. Any
+// planCopy picks the longest of the copies that Kafka's controller trusted. Any
 // other may lack acknowledged records, or hold deleted ones.
-func (im *importer) bestCopy(t *kafkaTopic, tp meta.TopicPartition) (*source, error) {
+func (im *importer) planCopy(t *kafkaTopic, tp meta.TopicPartition) (planned plannedCopy, err error) {
+	copies, err := im.trustedCopies(t, tp)
+	if err != nil {
+		return planned, err
+	}
+	if planned.source, err = longest(im.fs, copies, tp); err != nil {
+		return planned, err
+	}
+	// A follower learns of a deletion later than its leader.
+	for _, s := range copies {
+		planned.start = max(planned.start, s.starts[tp])
+	}
+	planned.bytes, err = checkSegments(im.fs, planned.folderOf(tp))
+	return planned, err
+}
+
+func (im *importer) trustedCopies(t *kafkaTopic, tp meta.TopicPartition) ([]*source, error) {
 	p := t.partitions[tp.Partition]
 	if p == nil {
 		return nil, fmt.Errorf("%s is not in the metadata log", tp)
@@ -132,13 +148,17 @@ func (im *importer) bestCopy(t *kafkaTopic, tp meta.TopicPartition) (*source, er
 	if len(copies) == 0 {
 		return nil, missingCopy{tp, p.trusted()}
 	}
+	return copies, nil
+}
+
+func longest(fsys vfs.FS, copies []*source, tp meta.TopicPartition) (*source, error) {
 	if len(copies) == 1 {
 		return copies[0], nil
 	}
 	var best *source
 	var bestEnd logEnd
 	for _, s := range copies {
-		end, err := endOf(im.fs, s.folderOf(tp))
+		end, err := endOf(fsys, s.folderOf(tp))
 		if err != nil {
 			return nil, err
 		}

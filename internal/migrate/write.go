@@ -28,8 +28,8 @@ func resolved(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
 	}
 	if parent := filepath.Dir(path); parent != path {
 		return filepath.Join(resolved(parent), filepath.Base(path))
@@ -110,11 +110,8 @@ func (im *importer) copyTopics(ctx context.Context, store *storage.Store, p *pla
 			if im.Progress != nil {
 				im.Progress(done, p.bytes)
 			}
-			if err := ctx.Err(); err != nil {
-				return seed, err
-			}
 			tp := meta.TopicPartition{Topic: t.name, Partition: int32(i)}
-			log, err := im.copyPartition(store, tp, t.id, from, settings)
+			log, err := im.copyPartition(ctx, store, tp, t.id, from, settings)
 			if err != nil {
 				return seed, err
 			}
@@ -133,8 +130,8 @@ func (im *importer) copyTopics(ctx context.Context, store *storage.Store, p *pla
 	return seed, nil
 }
 
-func (im *importer) copyPartition(store *storage.Store, tp meta.TopicPartition, id meta.TopicID, from plannedCopy, settings config.Topic) (*storage.Log, error) {
-	if err := store.CopyIn(tp, id, from.folderOf(tp)); err != nil {
+func (im *importer) copyPartition(ctx context.Context, store *storage.Store, tp meta.TopicPartition, id meta.TopicID, from plannedCopy, settings config.Topic) (*storage.Log, error) {
+	if err := store.CopyIn(ctx, tp, id, from.folderOf(tp)); err != nil {
 		return nil, err
 	}
 	log, err := store.OpenLog(tp, id, storage.SettingsFor(settings))
@@ -147,10 +144,10 @@ func (im *importer) copyPartition(store *storage.Store, tp meta.TopicPartition, 
 	for _, d := range log.Damage() {
 		im.notef("%s: offsets %d to %d are damaged and cannot be read.", tp, d.First, d.Next-1)
 	}
-	if start := from.starts[tp]; start > log.Offsets().End {
-		err = log.ResetTo(start)
-	} else if start > log.Offsets().Start {
-		err = log.AdvanceStart(start)
+	if from.start > log.Offsets().End {
+		err = log.ResetTo(from.start)
+	} else if from.start > log.Offsets().Start {
+		err = log.AdvanceStart(from.start)
 	}
 	log.SetHighWatermark(log.Offsets().End)
 	return log, err
