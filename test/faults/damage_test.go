@@ -95,6 +95,16 @@ func wantMention(t *testing.T, text, part string) {
 	}
 }
 
+func awaitLogged(t *testing.T, node *harness.Node, part string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if !strings.Contains(node.Log(), part) {
+			return fmt.Errorf("%q is missing from the log", part)
+		}
+		return nil
+	})
+}
+
 func TestFlippedByteInAClosedSegmentCostsOneBatch(t *testing.T) {
 	t.Parallel()
 	const count = 40_000
@@ -108,12 +118,7 @@ func TestFlippedByteInAClosedSegmentCostsOneBatch(t *testing.T) {
 	}
 
 	node.Start()
-	harness.Eventually(t, func() error {
-		if !strings.Contains(node.Log(), "first_offset=1200 last_offset=1299") {
-			return fmt.Errorf("the damage is not reported")
-		}
-		return nil
-	})
+	awaitLogged(t, node, "first_offset=1200 last_offset=1299")
 	wantRecords(t, node, count, 1200, batchRecords)
 	node.Produce(topic, harness.Record("next", valueAt(count)))
 	node.Restart()
@@ -138,7 +143,7 @@ func TestDamageThatMayHoldAnOverwrittenValueShowsAsOverdue(t *testing.T) {
 		}
 		return nil
 	})
-	wantMention(t, node.Log(), "cause=damage")
+	awaitLogged(t, node, "cause=damage")
 }
 
 func TestDamagedReplicaIsCopiedAgain(t *testing.T) {
