@@ -33,7 +33,7 @@ func TestAnyNodeShowsTheClusterAndWhatHoldsItBack(t *testing.T) {
 	b.inspect("trouble-receipt")
 	receipt := evaluate[string](b, `location.pathname`)
 
-	b.revisitUntil("/", "Overdue", "open transaction", "unreachable", "out of sync")
+	b.revisitUntil("/", "Overdue", "A transaction is still open", "unreachable", "out of sync")
 	b.inspect("trouble-overview")
 	b.revisitUntil("/topics/ledger", "late on broker", "2 of 3 in sync")
 	b.inspect("trouble-topic")
