@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,8 +14,12 @@ import (
 // trusted replica waits to compare the logs of those still absent.
 const recoveryWait = 5 * time.Second
 
+// unreadableRecheck is how soon a copy that could not be read is asked again.
+const unreadableRecheck = time.Second
+
 // LogEndFunc returns the epoch of the last batch and the end offset of this
-// broker's copy of a partition: -1 and 0 if it has none.
+// broker's copy of a partition: -1 and 0 if it has none, and an offset of -1
+// while it has one that it cannot read.
 type LogEndFunc func(meta.TopicPartition, meta.TopicID) (batch.Epoch, batch.Offset)
 
 // runDuties reacts to each image. With no change it does nothing but wake for
@@ -27,6 +32,7 @@ func (c *Controller) runDuties(logEnd LogEndFunc) {
 		seen      *meta.Image
 		lastJoin  int64
 		patience  <-chan time.Time
+		recheck   <-chan time.Time
 		announced = c.Image()
 	)
 	for c.ctx.Err() == nil {
@@ -37,7 +43,10 @@ func (c *Controller) runDuties(logEnd LogEndFunc) {
 			lastJoin, patience = epoch, time.After(recoveryWait)
 		}
 		topics := topicsToCheck(seen, image)
-		err := c.reportLogEnds(topics, logEnd)
+		unreadable, err := c.reportLogEnds(topics, logEnd)
+		if unreadable && recheck == nil {
+			recheck = time.After(unreadableRecheck)
+		}
 		if err == nil {
 			err = c.govern(image, topics, patience == nil, (*partition).settle)
 		}
@@ -51,6 +60,8 @@ func (c *Controller) runDuties(logEnd LogEndFunc) {
 		case <-newer:
 		case <-patience:
 			seen, patience = nil, nil
+		case <-recheck:
+			seen, recheck = nil, nil
 		case <-rebalance.C:
 			c.rebalanceLeaders(image)
 		case <-c.ctx.Done():
@@ -103,11 +114,12 @@ func (c *Controller) rebalanceLeaders(image *meta.Image) {
 }
 
 // reportLogEnds tells how far this broker's copies reach, for partitions that
-// can get a leader only by comparing them.
-func (c *Controller) reportLogEnds(topics []*meta.Topic, logEnd LogEndFunc) error {
+// can get a leader only by comparing them. One that cannot be read may be the
+// longest, so it is left unreported.
+func (c *Controller) reportLogEnds(topics []*meta.Topic, logEnd LogEndFunc) (unreadable bool, err error) {
 	node := c.opts.NodeID
 	if logEnd == nil || !c.Image().Live(node) {
-		return nil
+		return false, nil
 	}
 	var reports []change
 	for _, t := range topics {
@@ -117,6 +129,10 @@ func (c *Controller) reportLogEnds(topics []*meta.Topic, logEnd LogEndFunc) erro
 			}
 			end := meta.LogEnd{Node: node}
 			end.Epoch, end.Offset = logEnd(meta.TopicPartition{Topic: t.Name, Partition: int32(number)}, t.ID)
+			if end.Offset < 0 {
+				unreadable = true
+				continue
+			}
 			reports = append(reports, func(d *meta.Draft) error {
 				c.rules(d).recordLogEnd(d, t.ID, int32(number), p.LeaderEpoch, end)
 				return nil
@@ -124,13 +140,9 @@ func (c *Controller) reportLogEnds(topics []*meta.Topic, logEnd LogEndFunc) erro
 		}
 	}
 	if len(reports) == 0 {
-		return nil
+		return unreadable, nil
 	}
-	errs := c.committer.submit(c.ctx, reports...)
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
-	}
-	return nil
+	return unreadable, cmp.Or(c.committer.submit(c.ctx, reports...)...)
 }
 
 // recordLogEnd drops a report if the partition has had a leader since.

@@ -22,9 +22,13 @@ const lapsesToWait = 3
 // Joining, and so not live, while it gives up the roles of its last session.
 // With many partitions that takes several transactions; a crash between them
 // leaves the broker down, and its next start begins again.
-func (c *Controller) enter(ctx context.Context, s *session) error {
+func (c *Controller) enter(ctx context.Context, s *session, losses []meta.Loss) error {
+	lost := map[meta.Loss]bool{}
+	for _, loss := range losses {
+		lost[loss] = true
+	}
 	before := c.Image().Broker(c.opts.NodeID)
-	step := func(d *meta.Draft) (bool, error) { return c.advance(d, s) }
+	step := func(d *meta.Draft) (bool, error) { return c.advance(d, s, lost) }
 	err := c.updateInSteps(ctx, step)
 	if errors.Is(err, errNodeIDTaken) && c.Epoch() == 0 {
 		wait, cancel := context.WithTimeout(ctx, lapsesToWait*s.ttl)
@@ -63,7 +67,7 @@ func (c *Controller) updateInSteps(ctx context.Context, step func(*meta.Draft) (
 }
 
 // advance does as much of joining as fits the draft.
-func (c *Controller) advance(d *meta.Draft, s *session) (done bool, err error) {
+func (c *Controller) advance(d *meta.Draft, s *session, lost map[meta.Loss]bool) (done bool, err error) {
 	node, r := c.opts.NodeID, c.rules(d)
 	d.RequireSession(node)
 	if !s.holds(d.Broker(node)) {
@@ -73,7 +77,12 @@ func (c *Controller) advance(d *meta.Draft, s *session) (done bool, err error) {
 	}
 	if self := *d.Broker(node); self.State == meta.Joining {
 		newFolder := self.DirectoryID != c.opts.DirectoryID
-		if !r.editAll(d, d.Topics(), func(p *partition) { p.resign(node, self.Unclean, newFolder) }) {
+		resign := func(p *partition) {
+			short := lost[meta.Loss{TopicID: p.topic.ID, Partition: p.number}]
+			gone := lost[meta.Loss{TopicID: p.topic.ID, Partition: p.number, Total: true}]
+			p.resign(node, self.Unclean || short, newFolder || gone)
+		}
+		if !r.editAll(d, d.Topics(), resign) {
 			return false, nil
 		}
 		// Recorded last, so that a crash before now finds the folder new again.

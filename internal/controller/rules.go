@@ -144,6 +144,10 @@ func (p *partition) revive() {
 		p.restartFrom(p.Replicas[0])
 	case p.heardEnough():
 		p.restartFrom(p.longestLog().Node)
+	case all(p.Replicas, p.heardFrom) && !slices.ContainsFunc(p.LogEnds, func(end meta.LogEnd) bool { return end.Offset > 0 }):
+		// No copy holds anything, so there is nothing to wait for or to bring back.
+		p.PurgedOffset, p.StartOffset = 0, 0
+		p.restartFrom(p.Replicas[0])
 	}
 }
 

@@ -29,9 +29,10 @@ type session struct {
 
 // Join registers the broker, and from then on keeps it registered. Until Join
 // returns, the image may show roles from the broker's previous life, which it
-// must not act on. logEnd may be nil on a single node.
-func (c *Controller) Join(ctx context.Context, logEnd LogEndFunc) error {
-	s, err := c.register(ctx)
+// must not act on. logEnd may be nil on a single node. The copies in losses are
+// no longer trusted, however the broker stopped.
+func (c *Controller) Join(ctx context.Context, logEnd LogEndFunc, losses ...meta.Loss) error {
+	s, err := c.register(ctx, losses)
 	if err != nil {
 		return err
 	}
@@ -51,11 +52,11 @@ func (c *Controller) InSession() bool {
 }
 
 // register tries new sessions until one gets the broker registered.
-func (c *Controller) register(ctx context.Context) (*session, error) {
+func (c *Controller) register(ctx context.Context, losses []meta.Loss) (*session, error) {
 	for {
 		s, err := c.startSession(ctx)
 		if err == nil {
-			if err = c.enter(ctx, s); err == nil {
+			if err = c.enter(ctx, s, losses); err == nil {
 				return s, nil
 			}
 			s.end()
@@ -76,7 +77,7 @@ func (c *Controller) stayRegistered(s *session) {
 		}
 		c.log.Warn("the session with the metadata store has lapsed; registering again")
 		var err error
-		if s, err = c.register(c.ctx); err != nil {
+		if s, err = c.register(c.ctx, nil); err != nil {
 			if c.ctx.Err() == nil {
 				c.fail(err)
 			}

@@ -68,6 +68,14 @@ type LogEnd struct {
 	Offset batch.Offset `json:"offset"`
 }
 
+// Loss is a copy of a partition that a starting broker finds short or unreadable.
+type Loss struct {
+	TopicID   TopicID
+	Partition int32
+	// Total says that its folder is gone.
+	Total bool
+}
+
 // MayCommit reports whether the leader may move the high watermark. It must
 // not while any replica outside the in-sync set is counted on to be complete,
 // whatever min.insync.replicas has become since.
@@ -81,6 +89,11 @@ func (p *Partition) HasReplica(node int32) bool { return slices.Contains(p.Repli
 
 // InSync reports whether the node is in the in-sync set.
 func (p *Partition) InSync(node int32) bool { return slices.Contains(p.ISR, node) }
+
+// CountsOn reports whether the node's copy could be elected as it is.
+func (p *Partition) CountsOn(node int32) bool {
+	return p.InSync(node) || slices.Contains(p.Eligible, node) || slices.Contains(p.Unverified, node)
+}
 
 // Reassigning reports whether replicas are being added or removed.
 func (p *Partition) Reassigning() bool { return len(p.Adding)+len(p.Removing) > 0 }

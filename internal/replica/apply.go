@@ -27,40 +27,6 @@ func (m *Manager) OnLeadership(topic string, fn LeadershipFunc) {
 	}
 }
 
-// Recover opens the logs on disk without taking any role, so that a broker does
-// its slow recovery before it joins the cluster and can be elected. Apply tries
-// a log that failed again.
-func (m *Manager) Recover(image *meta.Image) {
-	layers := m.opts.Settings()
-	inParallel(m.opts.Store.List(), func(folder storage.Folder) {
-		t := image.TopicByID(folder.TopicID)
-		if !m.hosts(t, folder.Partition) {
-			return
-		}
-		if _, err := m.openLog(folder.TopicPartition, t.ID, settingsOf(t, layers, m.opts.NodeID)); err != nil {
-			m.opts.Logger.Error("a log did not recover", "partition", folder.TopicPartition, "error", err)
-		}
-	})
-}
-
-// LogEnd returns the last leader epoch and the end offset of the local copy of
-// a partition, for choosing a leader among replicas that all stopped uncleanly.
-// It works from Recover on.
-func (m *Manager) LogEnd(tp meta.TopicPartition, id meta.TopicID) (batch.Epoch, batch.Offset) {
-	m.mu.RLock()
-	opened := m.logs[tp]
-	m.mu.RUnlock()
-	if opened.err != nil || opened.topic != id {
-		return noEpoch, 0
-	}
-	log := opened.log
-	offsets := log.Offsets()
-	if offsets.Start == offsets.End {
-		return log.LatestEpoch(), offsets.End
-	}
-	return log.EpochAt(offsets.End - 1), offsets.End
-}
-
 // Apply opens, deletes and reconfigures logs and takes roles as image says, and
 // returns when that is done. An image older than the last is ignored. What a
 // disk error prevents is tried again in the background.
@@ -132,7 +98,7 @@ func (m *Manager) hosts(t *meta.Topic, partition int32) bool {
 // deleteStrays deletes what was deleted or moved while this broker was away.
 func (m *Manager) deleteStrays(image *meta.Image) {
 	for _, folder := range m.opts.Store.List() {
-		if !m.hosts(image.TopicByID(folder.TopicID), folder.Partition) {
+		if !m.hosts(topicOf(image, folder), folder.Partition) {
 			m.delete(folder.TopicPartition)
 		}
 	}
@@ -227,12 +193,12 @@ func (m *Manager) assign(assignments []*assignment) {
 // open returns the partition, if its log opens, and whatever keeps it offline.
 func (m *Manager) open(a *assignment) (*Partition, error) {
 	tp := meta.TopicPartition{Topic: a.topic.name, Partition: a.index}
-	log, err := m.openLog(tp, a.topic.id, a.topic.settings.Load())
-	if err != nil {
-		return nil, err
+	opened := m.openLog(tp, a.topic.id, a.topic.settings.Load())
+	if opened.err != nil {
+		return nil, opened.err
 	}
-	p := newPartition(m, a.topic, a.index, log, a.state)
-	err = p.update(a.state)
+	p := newPartition(m, a.topic, a.index, opened, a.state)
+	err := p.update(a.state)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.partitions[tp] = p
@@ -244,14 +210,17 @@ type openedLog struct {
 	topic meta.TopicID
 	log   *storage.Log
 	err   error
+	// adopted says that the folder had lost its topic id, and so may be that of
+	// an earlier topic of the same name.
+	adopted bool
 }
 
-func (m *Manager) openLog(tp meta.TopicPartition, id meta.TopicID, settings *topicSettings) (*storage.Log, error) {
+func (m *Manager) openLog(tp meta.TopicPartition, id meta.TopicID, settings *topicSettings) openedLog {
 	log, err := m.opts.Store.OpenLog(tp, id, settings.log)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.logs[tp] = openedLog{topic: id, log: log, err: err}
-	return log, err
+	m.logs[tp] = openedLog{topic: id, log: log, err: err, adopted: m.logs[tp].adopted}
+	return m.logs[tp]
 }
 
 // announce tells the topic's listeners if p's role differs from before.

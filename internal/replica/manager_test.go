@@ -46,6 +46,16 @@ func TestTopicDeletedWhileAwayGoesAtStartUp(t *testing.T) {
 	})
 }
 
+func TestFolderThatLostItsTopicIDKeepsItsRecords(t *testing.T) {
+	withBroker(t, nil, func(t *testing.T, b *broker) {
+		b.produce(b.createTopic("t", 1, nil), "precious")
+		b.stop()
+		must(t, b.disk.Remove("/data/t-0/partition.metadata"))
+		b.start(b.disk)
+		equal(t, "values", b.values(b.leader("t", 0)), "precious")
+	})
+}
+
 func TestSettingsTakeEffectAtOnce(t *testing.T) {
 	withBroker(t, nil, func(t *testing.T, b *broker) {
 		plain, own := b.createTopic("plain", 1, nil), b.createTopic("own", 1, config.Values{"max.message.bytes": "1000"})

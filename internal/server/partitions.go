@@ -33,8 +33,8 @@ func (s *Server) startPartitions(ctx context.Context) error {
 	})
 	s.onStop(s.replicas.Close)
 
-	s.replicas.Recover(s.controller.Image())
-	if err := s.controller.Join(ctx, s.replicas.LogEnd); err != nil {
+	losses := s.replicas.Recover(s.controller.Image())
+	if err := s.controller.Join(ctx, s.replicas.LogEnd, losses...); err != nil {
 		return err
 	}
 	s.replicas.Apply(s.controller.Image())

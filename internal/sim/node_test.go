@@ -170,8 +170,8 @@ func (p *process) run() (err error) {
 }
 
 func (p *process) serve() error {
-	p.replicas.Recover(p.controller.Image())
-	if err := p.controller.Join(p.alive, p.replicas.LogEnd); err != nil {
+	losses := p.replicas.Recover(p.controller.Image())
+	if err := p.controller.Join(p.alive, p.replicas.LogEnd, losses...); err != nil {
 		return err
 	}
 	p.replicas.Apply(p.controller.Image())

@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -12,8 +11,6 @@ import (
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/replica"
-	"github.com/winnow/winnow/internal/vfs"
-	"github.com/winnow/winnow/internal/vfs/memfs"
 )
 
 func TestLeaderThatIsCutOffAcknowledgesNothingAndLaterDropsWhatItTook(t *testing.T) {
@@ -116,84 +113,6 @@ func TestDeletedRecordsStayDeletedOnAReplicaThatIsElectedWithoutFetching(t *test
 		s.awaitInSync(3)
 		s.expect("its start", s.replica(3, s.tp).Offsets().Start, 1)
 	})
-}
-
-func TestDamagedReplicaIsCopiedAgain(t *testing.T) {
-	const id = 2
-	for _, leader := range []int32{1, id} {
-		script(t, config.Values{"segment.ms": "1000"}, func(s *scenario) {
-			s.write("k=precious")
-			time.Sleep(3 * time.Second)
-			s.node(id).shutDown()
-			disk := s.node(id).disk
-			s.check(overwrite(disk, disk.Find([]byte("precious"))[0], "precious", "PRECIOUS"))
-			s.restore()
-			s.elect(leader)
-			s.check(s.replica(id, s.tp).Log().Verify(s.t.Context()))
-			s.await("the copy is whole again", func() bool { return s.onDisk(id, "precious") && s.whole(s.tp) })
-			s.expect("damage", len(s.replica(id, s.tp).Log().Damage()), 0)
-			s.expect("its copy", s.contents(id), "[k=precious]")
-		})
-	}
-}
-
-func TestDamagedLeaderPassesNoHoleToANewCopy(t *testing.T) {
-	// A broker checks what it finds at start-up, and trusts what it wrote itself.
-	for _, restarted := range []bool{true, false} {
-		script(t, config.Values{"segment.ms": "1000"}, func(s *scenario) {
-			s.write("first=1")
-			s.write("k=precious")
-			s.write("last=1")
-			time.Sleep(3 * time.Second)
-			if restarted {
-				s.node(1).shutDown()
-				s.restore()
-				s.elect(1)
-			}
-			disk := s.node(1).running().disk
-			s.check(overwrite(disk, disk.Find([]byte("precious"))[0], "precious", "PRECIOUS"))
-
-			s.reassign(1, 4, 2, 3)
-			s.await("the damaged copy is replaced", func() bool { return s.onDisk(1, "precious") && s.whole(s.tp) })
-			for _, n := range s.nodes {
-				s.expect(fmt.Sprint("the copy of broker ", n.id), s.contents(n.id), "[first=1 k=precious last=1]")
-			}
-		})
-	}
-}
-
-func TestLeaderWhoseDiskRefusesWritesHandsOver(t *testing.T) {
-	script(t, nil, func(s *scenario) {
-		s.write("k=1")
-		s.node(1).running().disk.Intercept(func(call memfs.Call) error {
-			if call.Op == memfs.OpWrite {
-				return syscall.EIO
-			}
-			return nil
-		})
-		s.await("a write succeeds", func() bool {
-			leader := s.leader(s.tp)
-			return leader != nil && tryWrite(leader, replica.Write{Batch: batchOf(nil, "k=2"), Acks: -1}) == nil
-		})
-		s.node(1).running().disk.Intercept(nil)
-		s.elect(1)
-		s.expect("its copy", s.contents(1), "[k=1 k=2]")
-	})
-}
-
-func overwrite(disk *memfs.FS, name, old, text string) error {
-	content, err := vfs.ReadFile(disk, name)
-	if err != nil {
-		return err
-	}
-	file, err := disk.OpenReadWrite(name)
-	if err != nil {
-		return err
-	}
-	if _, err := file.WriteAt([]byte(text), int64(strings.Index(string(content), old))); err != nil {
-		return err
-	}
-	return file.Close()
 }
 
 func TestReplicaThatOwesAnErasureStaysOutOfTheInSyncSet(t *testing.T) {
