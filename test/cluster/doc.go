@@ -1,3 +1,3 @@
 // Package cluster tests several real brokers together: how they form a cluster,
-// change its members, and carry on through faults.
+// change its members, carry on through faults and keep deleted data deleted.
 package cluster

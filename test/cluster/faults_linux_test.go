@@ -1,7 +1,7 @@
 package cluster
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -9,100 +9,75 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/test/harness"
+	"github.com/winnow/winnow/test/load"
 )
 
-func numberFrom(variable string, otherwise int) int {
-	if n, err := strconv.Atoi(os.Getenv(variable)); err == nil {
-		return n
-	}
-	return otherwise
+func numberFromEnv(t *testing.T, name string) uint64 {
+	n, err := strconv.ParseUint(cmp.Or(os.Getenv(name), "1"), 10, 64)
+	harness.Check(t, err)
+	return n
 }
 
-// FAULTS sets the number of faults, and SEED repeats their order and victims.
+// ROUNDS sets how often each fault is made, and SEED picks their order and victims.
 func TestNoAcknowledgedRecordIsLostDoubledOrReorderedByFaults(t *testing.T) {
 	t.Parallel()
-	seed := numberFrom("SEED", rand.IntN(1_000_000))
-	t.Logf("SEED=%d", seed)
-	random := rand.New(rand.NewPCG(uint64(seed), 0))
-
-	c := harness.Winnow.NewCluster(t, 3, "replica.lag.time.max.ms=3000")
+	dice := rand.New(rand.NewPCG(numberFromEnv(t, "SEED"), 0))
+	c := harness.Winnow.NewCluster(t, 3, "min.insync.replicas=2", "replica.lag.time.max.ms=1500")
 	network := newNetwork(t, c)
 	c.Start()
-	load := startLoad(t, c)
-	load.awaitProgress()
+	writers := load.Start(t, c.Endpoint, 20*time.Millisecond)
 
+	heal := func(*harness.Node) { network.heal() }
+	briefly := func() { time.Sleep(time.Duration(dice.IntN(1000)) * time.Millisecond) }
+	// A leader that keeps its session stays the leader, and refuses writes.
+	pastTheLag := func() { time.Sleep(3 * time.Second) }
 	faults := []struct {
-		name       string
-		begin, end func(*harness.Node)
+		name  string
+		begin func(*harness.Node)
+		last  func()
+		end   func(*harness.Node)
 	}{
-		{"kill", (*harness.Node).Kill, (*harness.Node).Start},
-		{"freeze", (*harness.Node).Pause, (*harness.Node).Resume},
-		{"cut off", network.isolate, func(*harness.Node) { network.heal() }},
-		{"kill and restart at once", func(n *harness.Node) { n.Kill(); n.Start() }, func(*harness.Node) {}},
+		{"kill -9", (*harness.Node).Kill, writers.AwaitProgress, (*harness.Node).Start},
+		{"kill -9 and start at once", (*harness.Node).Kill, func() {}, (*harness.Node).Start},
+		{"SIGSTOP", (*harness.Node).Pause, writers.AwaitProgress, (*harness.Node).Resume},
+		{"brief SIGSTOP", (*harness.Node).Pause, briefly, (*harness.Node).Resume},
+		{"cut off", network.isolate, writers.AwaitProgress, heal},
+		{"briefly cut off", network.isolate, briefly, heal},
+		{"cut off from brokers but not voters", network.isolateBroker, pastTheLag, heal},
 	}
-	random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	for i := range numberFrom("FAULTS", len(faults)) {
-		fault, victim := faults[i%len(faults)], c.Leader(eventsTopic, random.Int32N(loadPartitions))
-		t.Logf("%s node %d", fault.name, victim.ID)
-		fault.begin(victim)
-		load.awaitProgress()
-		// The next fault may well strike while this victim is still catching up.
-		fault.end(victim)
-		load.awaitProgress()
+	for range numberFromEnv(t, "ROUNDS") {
+		for _, i := range dice.Perm(len(faults)) {
+			// The last victim may well be catching up still.
+			writers.AwaitProgress()
+			fault, victim := faults[i], c.Leader(load.Topics[0], dice.Int32N(load.Partitions))
+			t.Logf("%s node %d: %s", time.Now().Format(time.TimeOnly), victim.ID, fault.name)
+			fault.begin(victim)
+			fault.last()
+			fault.end(victim)
+		}
 	}
-	load.stop()
+	writers.AwaitProgress()
+	for _, node := range c.Nodes {
+		node.Kill()
+	}
+	c.Start()
+	writers.Finish()
 
 	var agreed string
-	for _, leader := range []int32{1, 2, 3} {
-		leadEverything(t, c, leader)
-		if view := load.verify(); agreed == "" {
-			agreed = view
-		} else if view != agreed {
-			t.Fatalf("node %d serves\n%s\nand node 1\n%s", leader, view, agreed)
+	for _, node := range c.Nodes {
+		handTo(t, c, node.ID, load.Topics...)
+		view := writers.Check()
+		if agreed = cmp.Or(agreed, view); view != agreed {
+			t.Fatalf("node %d serves\n%s\nand node 1\n%s", node.ID, view, agreed)
 		}
 	}
-	t.Logf("checked %d plain rounds and %d transactions", len(load.writers[0].outcomes), len(load.writers[1].outcomes))
-}
-
-// leadEverything makes one node serve the load's topics from its own copies.
-func leadEverything(t *testing.T, c *harness.Cluster, leader int32) {
-	t.Helper()
-	for _, topic := range []string{eventsTopic, stateTopic} {
-		var moves kadm.AlterPartitionAssignmentsReq
-		for partition := range int32(loadPartitions) {
-			moves.Assign(topic, partition, []int32{leader, leader%3 + 1, (leader+1)%3 + 1})
-		}
-		awaitInSync(t, c, topic, 1, 2, 3)
-		results, err := c.Admin().AlterPartitionAssignments(t.Context(), moves)
-		harness.Check(t, errors.Join(err, results.Error()))
-		electPreferred(t, c, topic)
-		awaitDecided(t, c, topic)
-	}
-}
-
-// awaitDecided waits until the last transaction's markers are written.
-func awaitDecided(t *testing.T, c *harness.Cluster, topic string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		stable, stableErr := c.Admin().ListCommittedOffsets(t.Context(), topic)
-		ends, endErr := c.Admin().ListEndOffsets(t.Context(), topic)
-		if err := errors.Join(stableErr, endErr, stable.Error(), ends.Error()); err != nil {
-			return err
-		}
-		for partition, end := range ends[topic] {
-			if at := stable[topic][partition].Offset; at != end.Offset {
-				return fmt.Errorf("%s-%d is stable up to %d of %d", topic, partition, at, end.Offset)
-			}
-		}
-		return nil
-	})
+	t.Logf("checked %v", writers)
 }
 
 func TestLeaderThatIsCutOffAcknowledgesNothing(t *testing.T) {

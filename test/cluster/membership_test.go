@@ -124,12 +124,8 @@ func TestSingleNodeGrowsIntoACluster(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(first.DataDir, "metadata.db")); err == nil {
 		t.Fatal("the single node's metadata was left behind to go stale")
 	}
-	moves := kadm.AlterPartitionAssignmentsReq{"t": {0: {1, 2, 3}}, "__consumer_offsets": {0: {1, 2, 3}, 1: {1, 2, 3}, 2: {1, 2, 3}}}
-	results, err := c.Admin().AlterPartitionAssignments(t.Context(), moves)
-	harness.Check(t, errors.Join(err, results.Error()))
-	for topic := range moves {
-		awaitInSync(t, c, topic, 1, 2, 3)
-	}
+	reassign(t, c, "t", 1, 2, 3)
+	reassign(t, c, "__consumer_offsets", 1, 2, 3)
 	first.Kill()
 
 	awaitInSync(t, c, "t", 2, 3)

@@ -25,6 +25,8 @@ type network struct {
 	changed *sync.Cond
 	// isolated is a node's id and its process, or zeros.
 	isolated, isolatedPID int
+	// sparesVoters leaves the controller ports out of the cut.
+	sparesVoters bool
 }
 
 // newNetwork must be called before the cluster starts.
@@ -43,14 +45,17 @@ func newNetwork(t *testing.T, c *harness.Cluster) *network {
 	return n
 }
 
-func (n *network) isolate(node *harness.Node) { n.set(int(node.ID), node.PID()) }
+func (n *network) isolate(node *harness.Node) { n.set(int(node.ID), node.PID(), false) }
 
-func (n *network) heal() { n.set(0, 0) }
+// isolateBroker leaves the node its session, so only its lag gives it away.
+func (n *network) isolateBroker(node *harness.Node) { n.set(int(node.ID), node.PID(), true) }
 
-func (n *network) set(id, pid int) {
+func (n *network) heal() { n.set(0, 0, false) }
+
+func (n *network) set(id, pid int, sparesVoters bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.isolated, n.isolatedPID = id, pid
+	n.isolated, n.isolatedPID, n.sparesVoters = id, pid, sparesVoters
 	n.changed.Broadcast()
 }
 
@@ -64,13 +69,13 @@ func (n *network) proxy(node *harness.Node, target string) string {
 			if err != nil {
 				return
 			}
-			n.relays.Go(func() { n.relay(caller, int(node.ID), target) })
+			n.relays.Go(func() { n.relay(caller, int(node.ID), target, target == node.ControllerAddr) })
 		}
 	})
 	return listener.Addr().String()
 }
 
-func (n *network) relay(caller net.Conn, targetID int, target string) {
+func (n *network) relay(caller net.Conn, targetID int, target string, toVoter bool) {
 	defer func() { _ = caller.Close() }()
 	callee, err := net.Dial("tcp", target)
 	if err != nil {
@@ -86,7 +91,7 @@ func (n *network) relay(caller net.Conn, targetID int, target string) {
 	pass := func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		for n.isolated != 0 && !fromTest() {
+		for n.isolated != 0 && (!toVoter || !n.sparesVoters) && !fromTest() {
 			if _, known := heldBy[n.isolatedPID]; !known {
 				heldBy[n.isolatedPID] = holds(n.isolatedPID, socket())
 			}

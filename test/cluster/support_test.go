@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -51,22 +52,52 @@ func awaitPartitions(t *testing.T, c *harness.Cluster, topic string, ok func(kms
 	}
 }
 
-// reassign moves partition 0 and waits until the move is done.
+// startMove gives every partition of the topic these replicas.
+func startMove(t *testing.T, c *harness.Cluster, topic string, replicas ...int32) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		topics, err := c.Admin().ListTopicsWithInternal(t.Context(), topic)
+		if err = errors.Join(err, topics.Error()); err != nil {
+			return err
+		}
+		var moves kadm.AlterPartitionAssignmentsReq
+		for partition := range topics[topic].Partitions {
+			moves.Assign(topic, partition, replicas)
+		}
+		results, err := c.Admin().AlterPartitionAssignments(t.Context(), moves)
+		return errors.Join(err, results.Error())
+	})
+}
+
+// reassign is startMove that waits until the move is done.
 func reassign(t *testing.T, c *harness.Cluster, topic string, replicas ...int32) {
 	t.Helper()
-	results, err := c.Admin().AlterPartitionAssignments(t.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
-	harness.Check(t, err)
-	harness.Check(t, results.Error())
+	startMove(t, c, topic, replicas...)
 	awaitPartitions(t, c, topic, func(p kmsg.MetadataResponseTopicPartition) bool {
-		return p.Partition != 0 || slices.Equal(p.Replicas, replicas) && len(p.ISR) == len(replicas)
+		return slices.Equal(p.Replicas, replicas) && len(p.ISR) == len(replicas)
 	})
 }
 
 func electPreferred(t *testing.T, c *harness.Cluster, topic string) {
 	t.Helper()
-	_, err := c.Admin().ElectLeaders(t.Context(), kadm.ElectPreferredReplica, nil)
-	harness.Check(t, err)
-	awaitPartitions(t, c, topic, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader == p.Replicas[0] })
+	awaitPartitions(t, c, topic, func(p kmsg.MetadataResponseTopicPartition) bool {
+		if p.Leader != p.Replicas[0] {
+			// After a refusal it is asked again.
+			_, _ = c.Admin().ElectLeaders(t.Context(), kadm.ElectPreferredReplica, nil)
+		}
+		return p.Leader == p.Replicas[0]
+	})
+}
+
+// handTo makes one of three brokers serve the topics from its own copies.
+func handTo(t *testing.T, c *harness.Cluster, leader int32, topics ...string) {
+	t.Helper()
+	for _, topic := range topics {
+		reassign(t, c, topic, leader, leader%3+1, (leader+1)%3+1)
+	}
+	for _, topic := range topics {
+		electPreferred(t, c, topic)
+	}
 }
 
 // expectRecords reads partition 0.

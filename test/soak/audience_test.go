@@ -59,7 +59,7 @@ func (a *audience) listen(ctx context.Context, length time.Duration) (err error)
 	asked := []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}
 	asked[0].FetchOffset, asked[0].PartitionMaxBytes = a.end.Load(), 1<<20
 	req := kmsg.NewPtrFetchRequest()
-	req.Version, req.SessionEpoch, req.MinBytes, req.MaxWaitMillis = 12, 0, 1, 5000
+	req.Version, req.SessionEpoch, req.MinBytes, req.MaxWaitMillis = 12, 0, 1, 10_000
 	req.Topics = []kmsg.FetchRequestTopic{{Topic: a.topic, Partitions: asked}}
 	for {
 		answer, err := conn.Request(ctx, a.node.ID, req)

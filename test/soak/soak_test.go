@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/test/harness"
@@ -17,8 +18,7 @@ import (
 
 const (
 	connections = 1000
-	partitions  = 3
-	roundLength = 10 * time.Second
+	roundLength = 20 * time.Second
 )
 
 func TestSoak(t *testing.T) {
@@ -28,16 +28,13 @@ func TestSoak(t *testing.T) {
 		"producer.id.expiration.ms=120000", "producer.id.expiration.check.interval.ms=5000")
 	// The first node is never restarted, so whatever leaks piles up in it.
 	watched := cluster.Node(1)
-	cluster.CreateTopic("sequence", partitions, 3, "segment.bytes=1048576")
-	cluster.CreateTopic("table", partitions, 3, "cleanup.policy=compact", "max.compaction.lag.ms=2000", "delete.retention.ms=2000")
-	cluster.CreateTopic("expiring", partitions, 3, "retention.ms=5000", "erasure.deadline.ms=2000")
 	cluster.CreateTopic("people", 1, 3)
 	createOn(cluster, watched, "broadcast", "retention.ms=10000", "segment.ms=5000")
+	cluster.CreateTopic("expiring", 1, 3, "retention.ms=5000", "erasure.deadline.ms=2000")
 
-	sequence := load.StartSequence(t, cluster.Endpoint, "sequence", partitions, 20*time.Millisecond)
-	table := load.StartTable(t, cluster.Endpoint, "table", partitions, 100*time.Millisecond)
-	expiring := load.StartSequence(t, cluster.Endpoint, "expiring", partitions, 50*time.Millisecond)
-	broadcast := load.StartSequence(t, cluster.Endpoint, "broadcast", 1, 2*time.Second)
+	writers := load.Start(t, cluster.Endpoint, 200*time.Millisecond)
+	stopBroadcast := trickle(t, cluster, "broadcast", 5*time.Second)
+	stopExpiring := trickle(t, cluster, "expiring", 500*time.Millisecond)
 	audience := startAudience(t, watched, "broadcast")
 
 	var samples []usage
@@ -53,23 +50,39 @@ func TestSoak(t *testing.T) {
 			victim.Stop()
 		}
 		victim.Start()
-		time.Sleep(time.Until(next))
-		samples = append(samples, measure(t, watched))
+		samples = append(samples, peakUntil(t, watched, next))
 		t.Logf("round %d: %v", rounds, samples[rounds])
 	}
 
 	audience.finish(t)
-	for _, s := range []*load.Sequence{sequence, expiring, broadcast} {
-		s.Finish(t)
-	}
-	table.Finish(t, cluster.Endpoint)
-	sequence.Check(t, cluster.Endpoint)
-	table.Check(t, cluster.Endpoint)
+	stopBroadcast()
+	stopExpiring()
+	writers.Finish()
+	writers.Check()
+	harness.Eventually(t, func() error {
+		if files := cluster.Find(trickledValue); len(files) > 0 {
+			return fmt.Errorf("expired records are still in %v", files)
+		}
+		return nil
+	})
 	if people := harness.Replay(cluster.Read("people", 0)); len(people) != rounds {
 		t.Errorf("%d people are left of the %d that were not erased", len(people), rounds)
 	}
 	checkFlat(t, samples)
-	t.Logf("%d rounds, %d records, %d transactions", rounds, sequence.Acknowledged(), table.Committed())
+	t.Logf("node 1 used %.0f CPU-seconds", metric(t, scrape(watched), "process_cpu_seconds_total"))
+	t.Logf("checked %v, across %d erasures and restarts", writers, rounds)
+}
+
+const trickledValue = "<soon expired>"
+
+// trickle writes a record at every tick of pace, until stop.
+func trickle(t *testing.T, cluster *harness.Cluster, topic string, pace time.Duration) (stop func()) {
+	client := cluster.Client(kgo.DefaultProduceTopic(topic), kgo.UnknownTopicRetries(-1))
+	return load.Every(t, pace, func() {
+		if err := client.ProduceSync(t.Context(), kgo.StringRecord(trickledValue)).FirstErr(); err != nil && t.Context().Err() == nil {
+			t.Errorf("writing to %s: %v", topic, err)
+		}
+	})
 }
 
 func createOn(cluster *harness.Cluster, node *harness.Node, name string, configs ...string) {

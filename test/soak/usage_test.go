@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/winnow/winnow/test/harness"
 )
@@ -29,18 +30,34 @@ func (u usage) String() string {
 	return fmt.Sprintf("%.0f MiB, %.0f goroutines, %.0f open files", u[0]/(1<<20), u[1], u[2])
 }
 
-func measure(t *testing.T, node *harness.Node) (u usage) {
-	_, metrics := node.Get("/metrics")
-	for _, gauge := range gauges {
-		_, rest, _ := strings.Cut(metrics, "\n"+gauge.name+" ")
-		text, _, _ := strings.Cut(rest, "\n")
-		value, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			t.Fatalf("%s: %v", gauge.name, err)
+// peakUntil returns the most that it sees of each gauge. A single look would
+// depend on its timing, as a fetch that has waited a while takes a goroutine more.
+func peakUntil(t *testing.T, node *harness.Node, end time.Time) usage {
+	const fewestLooks = 3
+	peak := make(usage, len(gauges))
+	for looks := 0; looks < fewestLooks || time.Now().Before(end); looks++ {
+		time.Sleep(1500 * time.Millisecond)
+		metrics := scrape(node)
+		for i, gauge := range gauges {
+			peak[i] = max(peak[i], metric(t, metrics, gauge.name))
 		}
-		u = append(u, value)
 	}
-	return u
+	return peak
+}
+
+func scrape(node *harness.Node) string {
+	_, metrics := node.Get("/metrics")
+	return metrics
+}
+
+func metric(t *testing.T, metrics, name string) float64 {
+	_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return value
 }
 
 // checkFlat compares the last quarter of the run with the second, leaving the

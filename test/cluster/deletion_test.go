@@ -1,4 +1,4 @@
-package replication
+package cluster
 
 import (
 	"crypto/rand"
@@ -7,16 +7,15 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/test/harness"
+	"github.com/winnow/winnow/test/load"
 )
 
 // A marker stays while its producer is remembered.
@@ -33,20 +32,17 @@ var secretTopics = []string{"tombstone", "commit", "abort"}
 
 func secretOf(topic string) string { return "secret-before-" + topic }
 
-func plantSecrets(t *testing.T, cluster *harness.Cluster, replicas ...int32) *secrets {
-	s := &secrets{t: t, cluster: cluster, producers: map[string]*kgo.Client{}}
+func plantSecrets(t *testing.T, c *harness.Cluster, replicas ...int32) *secrets {
+	s := &secrets{t: t, cluster: c, producers: map[string]*kgo.Client{}}
 	for _, topic := range secretTopics {
-		cluster.CreateTopic(topic, 1, int16(len(replicas)), quick...)
-		reassign(t, cluster, topic, 1, replicas...)
-		awaitPartitions(t, cluster, []string{topic}, func(p kmsg.MetadataResponseTopicPartition) bool {
-			return slices.Equal(p.Replicas, replicas)
-		})
+		c.CreateTopic(topic, 1, int16(len(replicas)), load.Quick...)
+		reassign(t, c, topic, replicas...)
 		// The first batch of an epoch is kept, and would keep its marker.
-		cluster.Produce(topic, harness.Record("filler", ""))
+		c.Produce(topic, harness.Record("filler", ""))
 	}
-	cluster.Produce("tombstone", harness.Record("person", secretOf("tombstone")))
+	c.Produce("tombstone", harness.Record("person", secretOf("tombstone")))
 	for _, topic := range secretTopics[1:] {
-		s.producers[topic] = cluster.Client(kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
+		s.producers[topic] = c.Client(kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
 		s.begin(topic, harness.Record("person", secretOf(topic)))
 	}
 	return s
@@ -102,7 +98,7 @@ func checkPurged(dir string) error {
 
 // checkServedBy makes a node the leader, and checks that it brings nothing back.
 func (s *secrets) checkServedBy(node *harness.Node) {
-	handTo(s.t, s.cluster, node.ID, 1, secretTopics...)
+	handTo(s.t, s.cluster, node.ID, secretTopics...)
 	// This commit would take along whatever a missed abort marker left open.
 	s.begin("abort", harness.Record("later", "yes"))
 	harness.Check(s.t, s.producers["abort"].EndTransaction(s.t.Context(), kgo.TryCommit))
@@ -123,11 +119,11 @@ func (s *secrets) checkServedBy(node *harness.Node) {
 
 func TestReplicaThatWasAwayBringsNothingBack(t *testing.T) {
 	t.Parallel()
-	cluster := harness.StartCluster(t, 3, forgetfulOfProducers...)
-	s := plantSecrets(t, cluster, 1, 2, 3)
-	away := cluster.Node(3)
+	c := harness.StartCluster(t, 3, forgetfulOfProducers...)
+	s := plantSecrets(t, c, 1, 2, 3)
+	away := c.Node(3)
 	away.Stop()
-	s.end(cluster.Node(1), cluster.Node(2))
+	s.end(c.Node(1), c.Node(2))
 	for _, topic := range secretTopics {
 		if len(away.Find(secretOf(topic))) == 0 {
 			t.Fatalf("the stopped node never had the value of %s", topic)
@@ -139,22 +135,22 @@ func TestReplicaThatWasAwayBringsNothingBack(t *testing.T) {
 
 func TestReplicaBeingAddedWhileTheLeaderSweepsBringsNothingBack(t *testing.T) {
 	t.Parallel()
-	cluster := harness.StartCluster(t, 3, append(forgetfulOfProducers, "replica.fetch.max.bytes=1")...)
-	s := plantSecrets(t, cluster, 1, 2)
+	c := harness.StartCluster(t, 3, append(forgetfulOfProducers, "replica.fetch.max.bytes=1")...)
+	s := plantSecrets(t, c, 1, 2)
 	throttle := func(bytesPerSecond string) {
-		results, err := cluster.Admin().AlterBrokerConfigs(t.Context(),
+		results, err := c.Admin().AlterBrokerConfigs(t.Context(),
 			[]kadm.AlterConfig{{Name: "leader.replication.throttled.rate", Value: &bytesPerSecond}})
 		harness.Check(t, err)
 		harness.Check(t, results[0].Err)
 	}
 	throttle("2000")
-	added := cluster.Node(3)
+	added := c.Node(3)
 	for _, topic := range secretTopics {
 		for range 30 {
-			cluster.Produce(topic, harness.Record("filler"+rand.Text(), strings.Repeat("v", 1000)))
+			c.Produce(topic, harness.Record("filler"+rand.Text(), strings.Repeat("v", 1000)))
 		}
-		cluster.AlterTopic(topic, "leader.replication.throttled.replicas=*")
-		reassign(t, cluster, topic, 1, 1, 2, 3)
+		c.AlterTopic(topic, "leader.replication.throttled.replicas=*")
+		startMove(t, c, topic, 1, 2, 3)
 	}
 	for _, topic := range secretTopics {
 		harness.Eventually(t, func() error {
@@ -164,30 +160,27 @@ func TestReplicaBeingAddedWhileTheLeaderSweepsBringsNothingBack(t *testing.T) {
 			return nil
 		})
 	}
-	s.end(cluster.Node(1), cluster.Node(2))
+	s.end(c.Node(1), c.Node(2))
 	throttle("1000000000")
 	s.checkServedBy(added)
 }
 
 func TestDeletedRecordsStayDeletedWhenEveryNodeIsKilledAtTheReply(t *testing.T) {
 	t.Parallel()
-	cluster := harness.StartCluster(t, 3)
-	cluster.CreateTopic("events", 1, 3)
-	cluster.Produce("events", harness.Record("k", "deleted"), harness.Record("k", "kept"))
+	c := harness.StartCluster(t, 3)
+	c.CreateTopic("events", 1, 3)
+	c.Produce("events", harness.Record("k", "deleted"), harness.Record("k", "kept"))
 	var before kadm.Offsets
 	before.AddOffset("events", 0, 1, -1)
-	results, err := cluster.Admin().DeleteRecords(t.Context(), before)
+	results, err := c.Admin().DeleteRecords(t.Context(), before)
 	harness.Check(t, err)
 	harness.Check(t, results.Error())
-	for _, node := range cluster.Nodes {
+	for _, node := range c.Nodes {
 		node.Kill()
 	}
-	cluster.Start()
-	awaitInSync(t, cluster, "events")
-	for _, node := range cluster.Nodes {
-		handTo(t, cluster, node.ID, 1, "events")
-		if got := fmt.Sprint(harness.Describe(cluster.Read("events", 0))); got != "[1:k=kept]" {
-			t.Errorf("broker %d serves %s", node.ID, got)
-		}
+	c.Start()
+	for _, node := range c.Nodes {
+		handTo(t, c, node.ID, "events")
+		expectRecords(t, c.Endpoint, "events", "1:k=kept")
 	}
 }
