@@ -7,14 +7,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
 )
 
 // The first Fetch versions with each feature.
 const (
 	fetchSessions     = 7
-	fetchZstd         = 10
 	fetchTopicIDs     = 13
 	fetchReplicaState = 15
 	fetchLeaderHints  = 16
@@ -142,9 +140,6 @@ func (f *fetch) read(e *fetchEntry) readResult {
 	room := room{maxBytes: max(min(e.maxBytes, f.maxBytes-f.bytes), 0), atLeastOne: f.bytes == 0}
 	if f.session.follower >= 0 {
 		return p.readForFollower(f.session.follower, f.req.ReplicaState.Epoch, e.at, e.told, room)
-	}
-	if f.req.Version < fetchZstd && p.settings().Compression == "zstd" {
-		return failedRead(errcode.New(kerr.UnsupportedCompressionType, "zstd needs Fetch version %d or later", fetchZstd))
 	}
 	iso := ReadUncommitted
 	if f.req.IsolationLevel == int8(ReadCommitted) {
