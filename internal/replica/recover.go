@@ -31,10 +31,11 @@ func (m *Manager) Recover(image *meta.Image) []meta.Loss {
 
 // topicOf returns the topic that a folder belongs to, or nil.
 func topicOf(image *meta.Image, folder storage.Folder) *meta.Topic {
-	if folder.TopicID == (meta.TopicID{}) {
-		return image.Topic(folder.Topic)
+	t := image.Topic(folder.Topic)
+	if lostID := folder.TopicID == (meta.TopicID{}); t == nil || (folder.TopicID != t.ID && !lostID) {
+		return nil
 	}
-	return image.TopicByID(folder.TopicID)
+	return t
 }
 
 func (m *Manager) losses(image *meta.Image) (losses []meta.Loss) {
