@@ -17,6 +17,10 @@ const refollowPause = 100 * time.Millisecond
 // ErrClosed is what waiting on a closed Watcher returns.
 var ErrClosed = errors.New("the broker is stopping")
 
+// ErrRewound marks a store that has lost what it had committed. A broker must
+// stop on it, or it would delete the topics that the store no longer lists.
+var ErrRewound = errors.New("the metadata store was emptied or put back to an older copy")
+
 // Watcher follows a store and publishes its images. It is safe for concurrent
 // use. While the store is out of reach, the last image stays.
 type Watcher struct {
@@ -63,12 +67,15 @@ func (w *Watcher) follow(store Store, log *slog.Logger) {
 	for {
 		image := new(Image)
 		err := store.Follow(w.ctx, func(u Update) (err error) {
-			if image, err = image.Apply(u); err == nil {
+			if image, err = image.Apply(u); err != nil {
+				return err
+			}
+			if err = checkSuccessor(w.Image(), image); err == nil {
 				w.current.moveTo(image)
 			}
 			return err
 		})
-		if errors.Is(err, ErrUnreadable) {
+		if errors.Is(err, ErrUnreadable) || errors.Is(err, ErrRewound) {
 			w.stop(err)
 		}
 		select {
@@ -78,6 +85,19 @@ func (w *Watcher) follow(store Store, log *slog.Logger) {
 			log.Debug("loading the metadata again", "cause", err)
 		}
 	}
+}
+
+// checkSuccessor refuses an image that cannot have followed from the last one.
+func checkSuccessor(last, next *Image) error {
+	switch {
+	case last == nil:
+		return nil
+	case last.ClusterID() != "" && next.ClusterID() != last.ClusterID():
+		return fmt.Errorf("%w: it no longer holds cluster %s", ErrRewound, last.ClusterID())
+	case next.revision < last.revision:
+		return fmt.Errorf("%w: it went back from revision %d to %d", ErrRewound, last.revision, next.revision)
+	}
+	return nil
 }
 
 // Image returns the latest image.
@@ -159,7 +179,8 @@ func (w *Watcher) Settle(ctx context.Context) error {
 	return nil
 }
 
-// Done is closed when the watcher stops: on Close, or on unreadable metadata.
+// Done is closed when the watcher stops: on Close, or on metadata that is
+// unreadable or rewound.
 func (w *Watcher) Done() <-chan struct{} { return w.ctx.Done() }
 
 // Err says why Done is closed.

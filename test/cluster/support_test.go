@@ -112,6 +112,11 @@ func expectRecords(t *testing.T, e *harness.Endpoint, topic string, want ...stri
 func expectRefusal(t *testing.T, node *harness.Node, cause string) {
 	t.Helper()
 	node.Launch()
+	expectExit(t, node, cause)
+}
+
+func expectExit(t *testing.T, node *harness.Node, cause string) {
+	t.Helper()
 	code := node.WaitExit()
 	lines := strings.Split(strings.TrimSpace(node.Log()), "\n")
 	if last := lines[len(lines)-1]; code != 1 || !strings.Contains(last, cause) {

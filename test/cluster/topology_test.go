@@ -68,14 +68,34 @@ func TestVotersAndBrokersOnSeparateNodesWithMutualTLS(t *testing.T) {
 	broker.CreateTopic("after", 1, 1)
 }
 
-// A node that only votes is a plain etcd to its clients, and stands in for one.
-func TestTwoClustersShareAnOutsideEtcd(t *testing.T) {
-	t.Parallel()
-	etcd := harness.Winnow.NewCluster(t, 1).Node(1)
+// startEtcd runs a node that only votes, which is a plain etcd to its clients.
+func startEtcd(t *testing.T) (etcd *harness.Node, setting string) {
+	etcd = harness.Winnow.NewCluster(t, 1).Node(1)
 	makeVoteOnly(etcd)
 	etcd.Launch()
-	endpoint := "etcd.endpoints=http://" + etcd.ControllerAddr
+	return etcd, "etcd.endpoints=http://" + etcd.ControllerAddr
+}
 
+func TestBrokerStopsAndKeepsItsRecordsWhenItsEtcdIsEmptied(t *testing.T) {
+	t.Parallel()
+	etcd, endpoint := startEtcd(t)
+	broker := harness.Start(t, endpoint, "etcd.prefix=/orders")
+	broker.CreateTopic("t", 1, 1)
+	broker.Produce("t", harness.Record("k", "precious"))
+
+	etcd.Kill()
+	wipe(t, etcd)
+	etcd.Launch()
+	expectExit(t, broker, "the metadata store was emptied")
+	expectRefusal(t, broker, "the metadata store is empty")
+	if len(broker.Find("precious")) == 0 {
+		t.Fatal("the broker deleted a topic that its etcd had forgotten")
+	}
+}
+
+func TestTwoClustersShareAnOutsideEtcd(t *testing.T) {
+	t.Parallel()
+	etcd, endpoint := startEtcd(t)
 	c := harness.StartCluster(t, 2, endpoint, "etcd.prefix=/orders")
 	other := harness.Start(t, endpoint, "etcd.prefix=/orders2")
 	c.CreateTopic("t", 1, 2)

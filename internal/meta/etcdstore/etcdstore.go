@@ -77,7 +77,7 @@ func (s *Store) watch(ctx context.Context, after meta.Revision, fn func(meta.Upd
 	}
 	defer cancel(nil)
 
-	responses := watcher.Watch(ctx, s.prefix, clientv3.WithPrefix(), clientv3.WithRev(int64(after)+1))
+	responses := watcher.Watch(ctx, s.prefix, clientv3.WithPrefix(), clientv3.WithRev(int64(after)+1), clientv3.WithCreatedNotify())
 	if watcher != s.client.Watcher {
 		go probe(ctx, watcher)
 	}
@@ -85,6 +85,11 @@ func (s *Store) watch(ctx context.Context, after meta.Revision, fn func(meta.Upd
 		alive()
 		if err := response.Err(); err != nil && ctx.Err() == nil {
 			return err
+		}
+		// Only a read through the quorum can tell a slow member from an etcd that
+		// has lost its data, where this watch would wait for ever.
+		if response.Created && meta.Revision(response.Header.Revision) < after {
+			return errors.New("the etcd member is behind this node")
 		}
 		var update meta.Update
 		for _, event := range response.Events {
