@@ -161,6 +161,29 @@ func TestLatenessNamesItsCause(t *testing.T) {
 	})
 }
 
+// Until its checkpoint, a sweep leaves old records in or before what counts as dirty.
+func TestSweepThatIsOnTimeNeverLooksLate(t *testing.T) {
+	for name, records := range map[string][]string{"merged": {"busy=1", "quiet=1"}, "dropped": {"busy=1"}} {
+		withBroker(t, func(b *broker) {
+			p := b.add(append(quick, "min.cleanable.dirty.ratio=1")...)
+			p.put("old=1", "quiet=0")
+			b.sleep(60_000)
+			b.disk.Intercept(func(call memfs.Call) error {
+				if call.Op == memfs.OpSyncDir && p.Status().OverdueMs > 0 {
+					b.Errorf("with a segment %s: %s", name, p.describe())
+				}
+				return nil
+			})
+			for range 2 {
+				p.put(records...)
+				p.roll()
+			}
+			p.put(records...)
+			b.sleep(2000)
+		})
+	}
+}
+
 func TestClockSteps(t *testing.T) {
 	withBroker(t, func(b *broker) {
 		expiring := b.add("retention.ms=3600000")

@@ -29,16 +29,20 @@ func (a *agenda) compactionByLag() {
 	aheadMs := max(lagMs-a.MinCompactionLagMs, 0) / 10
 	var d Duty
 	for i := range a.Segments {
-		seg := &a.Segments[i]
-		if seg.Records == 0 || !a.dirty(i) {
+		if a.Segments[i].Records == 0 || a.Segments[i].NextOffset <= a.firstDirty() {
 			continue
+		}
+		seg := a.Segments[i]
+		if seg.Merged {
+			// Its sweep has not reached the checkpoint. The first arrival is a clean record's.
+			seg.FirstArrivalMs = 0
 		}
 		if d.Action == "" {
 			d = a.compaction(i, reason)
 			d.StartMs, d.DueMs = Never, Never
 		}
-		startMs, _ := a.after(seg, lagMs-aheadMs)
-		_, dueMs := a.after(seg, lagMs)
+		startMs, _ := a.after(&seg, lagMs-aheadMs)
+		_, dueMs := a.after(&seg, lagMs)
 		d.StartMs, d.DueMs = min(d.StartMs, startMs), min(d.DueMs, dueMs)
 	}
 	if d.Action == "" {
