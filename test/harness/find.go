@@ -97,6 +97,12 @@ func holds(content, needle []byte) bool {
 	}
 	decompressor := kgo.DefaultDecompressor()
 	for ; len(content) > batchHeaderBytes; content = content[1:] {
+		// Skipping to the next magic byte makes short work of a voter's padded log.
+		skip := bytes.IndexByte(content[magicAt:], magic)
+		if skip < 0 || len(content)-skip <= batchHeaderBytes {
+			break
+		}
+		content = content[skip:]
 		codec, payload := compressedBatchAt(content)
 		if codec == kgo.CodecNone {
 			continue
@@ -108,11 +114,11 @@ func holds(content, needle []byte) bool {
 	return false
 }
 
-const batchHeaderBytes = 61
+const batchHeaderBytes, magicAt, magic = 61, 16, 2
 
 func compressedBatchAt(b []byte) (kgo.CompressionCodecType, []byte) {
-	const lengthAt, lengthEnd, magicAt, attributesAt = 8, 12, 16, 21
-	if b[magicAt] != 2 || b[attributesAt] != 0 {
+	const lengthAt, lengthEnd, attributesAt = 8, 12, 21
+	if b[attributesAt] != 0 {
 		return kgo.CodecNone, nil
 	}
 	size := lengthEnd + int(binary.BigEndian.Uint32(b[lengthAt:]))
