@@ -49,6 +49,13 @@ type Pool struct {
 	mu      sync.Mutex
 	idle    map[string][]*idleConn
 	methods map[string]method
+	lines   map[int32]line
+}
+
+// line lasts until HangUp or Close, and bounds the requests to one broker.
+type line struct {
+	open context.Context
+	cut  context.CancelFunc
 }
 
 // idleConn is a connection at rest. A goroutine keeps reading from it, so that
@@ -70,6 +77,7 @@ func NewPool(opts Options) *Pool {
 		formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(fmt.Sprintf("winnow-broker-%d", opts.NodeID))),
 		idle:      map[string][]*idleConn{},
 		methods:   map[string]method{},
+		lines:     map[int32]line{},
 	}
 	p.closed, p.close = context.WithCancel(context.Background())
 	return p
@@ -91,6 +99,29 @@ func (p *Pool) Close() error {
 	return nil
 }
 
+// HangUp fails the requests in progress to a broker that is known to be down.
+// A machine that is frozen or cut off closes no connection, so they would
+// otherwise wait out their timeouts before they could go to its successor.
+func (p *Pool) HangUp(node int32) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l, ok := p.lines[node]; ok {
+		l.cut()
+		delete(p.lines, node)
+	}
+}
+
+func (p *Pool) lineTo(node int32) context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l, ok := p.lines[node]
+	if !ok {
+		l.open, l.cut = context.WithCancel(p.closed)
+		p.lines[node] = l
+	}
+	return l.open
+}
+
 // Request sends req, at the version set on it, and returns the answer. It never
 // sends twice: after an error the request may or may not have taken effect.
 func (p *Pool) Request(ctx context.Context, node int32, req kmsg.Request) (kmsg.Response, error) {
@@ -110,7 +141,7 @@ func (p *Pool) RequestInto(ctx context.Context, node int32, req kmsg.Request, bu
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	defer context.AfterFunc(p.closed, cancel)()
+	defer context.AfterFunc(p.lineTo(node), cancel)()
 
 	c, err := p.take(ctx, address)
 	if err != nil {

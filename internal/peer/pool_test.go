@@ -154,6 +154,24 @@ func TestSlowCallDelaysNoOtherAndEndsOnBothSidesAtItsDeadline(t *testing.T) {
 	})
 }
 
+func TestHangingUpEndsTheCallsInProgressButNoLaterOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPair(t, peer.Options{})
+		peer.Handle(p.callee, "hang", func(ctx context.Context, _ int) (int, error) {
+			<-ctx.Done()
+			return 0, ctx.Err()
+		})
+		start := time.Now()
+		time.AfterFunc(time.Second, func() { p.caller.HangUp(2) })
+		if err := p.caller.Call(t.Context(), 2, "hang", 0, nil); !errors.Is(err, kerr.NetworkException) || time.Since(start) != time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+		if err := p.caller.Call(t.Context(), 2, "upper", "a", nil); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestFailedLoginFailsTheCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		wrongPassword := errors.New("wrong password")

@@ -40,8 +40,16 @@ func (s *Server) startPartitions(ctx context.Context) error {
 	s.replicas.Apply(s.controller.Image())
 	s.onStopDo(s.controller.Watcher().Subscribe(func(previous, next *meta.Image) {
 		s.replicas.Apply(next)
-		if previous != nil && next.SettingsChanged(previous) {
+		if previous == nil {
+			return
+		}
+		if next.SettingsChanged(previous) {
 			s.cleaner.Reconfigure()
+		}
+		for _, broker := range previous.LiveBrokers() {
+			if !next.Live(broker.ID) {
+				s.peers.HangUp(broker.ID)
+			}
 		}
 	}))
 	return nil
