@@ -17,6 +17,19 @@ type producerIDs struct {
 
 // NextProducerID returns an id that no broker of the cluster has given out.
 func (c *Controller) NextProducerID(ctx context.Context) (int64, error) {
+	return c.takeProducerIDs(ctx, 1)
+}
+
+// stockProducerIDs reserves a block before any is asked for, so that producers
+// can still start here if the quorum is lost.
+func (c *Controller) stockProducerIDs() {
+	if _, err := c.takeProducerIDs(c.ctx, 0); err != nil {
+		c.log.Debug("leaving producer ids to be reserved on demand", "cause", err)
+	}
+}
+
+// takeProducerIDs takes one id or none, after reserving a block if none is left.
+func (c *Controller) takeProducerIDs(ctx context.Context, count int64) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	ids := &c.producerIDs
@@ -40,6 +53,6 @@ func (c *Controller) NextProducerID(ctx context.Context) (int64, error) {
 		}
 		ids.next, ids.end = first, first+producerIDsPerBlock
 	}
-	ids.next++
-	return ids.next - 1, nil
+	ids.next += count
+	return ids.next - count, nil
 }

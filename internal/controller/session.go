@@ -38,6 +38,9 @@ func (c *Controller) Join(ctx context.Context, logEnd LogEndFunc, losses ...meta
 	}
 	c.running.Go(func() { c.stayRegistered(s) })
 	c.running.Go(func() { c.runDuties(logEnd) })
+	if !c.opts.SingleNode {
+		c.running.Go(c.stockProducerIDs)
+	}
 	return nil
 }
 

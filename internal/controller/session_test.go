@@ -78,9 +78,23 @@ func TestLostReplyNeitherFailsNorRepeatsAChange(t *testing.T) {
 		c.nodes[1].link.LoseReply()
 		c.create(1, 1)
 		c.nodes[1].link.LoseReply()
-		if id, err := c.nodes[1].NextProducerID(c.Context()); err != nil || id != 0 || c.image().Cluster().NextProducerID != 1000 {
-			c.Fatalf("got id %d and %v, leaving %+v", id, err, c.image().Cluster())
+		c.check(c.nodes[1].Update(c.Context(), func(d *meta.Draft) error {
+			tally, _ := d.Record("test", "tally")
+			d.PutRecord("test", "tally", []byte(string(tally)+"|"))
+			return nil
+		}))
+		if tally, _ := c.image().Record("test", "tally"); string(tally) != "|" {
+			c.Fatalf("the change was made %d times", len(tally))
 		}
+	})
+}
+
+func TestProducersCanStartOnABrokerThatIsCutOff(t *testing.T) {
+	withCluster(t, 2, func(c *cluster) {
+		time.Sleep(time.Second)
+		c.nodes[2].link.Cut()
+		_, err := c.nodes[2].NextProducerID(c.Context())
+		c.check(err)
 	})
 }
 
