@@ -15,9 +15,8 @@ import (
 )
 
 func init() {
-	register(Row{Name: "failover", Order: 60, Title: "Writes resume after a leader stops", WinnowOnly: true, Measure: failover(6)})
-	register(Row{Name: "failover-kafka", Order: 61, Title: "The same, beside Kafka", Extra: true, Measure: failover(6)})
-	register(Row{Name: "failover-wide", Order: 62, Title: "The same with 3,000 partitions", WinnowOnly: true, Measure: failover(3000)})
+	register(Row{Name: "failover", Order: 60, Title: "Writes resume after a leader stops", Measure: failover(6)})
+	register(Row{Name: "failover-wide", Order: 61, Title: "Writes resume on 3,000 partitions", WinnowOnly: true, Measure: failover(3000)})
 }
 
 const failoverTopic = "failover"
