@@ -98,6 +98,8 @@ func producerOptions() []kgo.Opt {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1), kgo.ProducerLinger(0),
 		// Short timeouts make for retries of writes that did arrive.
 		kgo.ProduceRequestTimeout(time.Second), kgo.RequestTimeoutOverhead(time.Second),
+		// Until it gives up, a client keeps asking a coordinator that is frozen.
+		kgo.RetryTimeout(2 * time.Second),
 	}
 }
 
