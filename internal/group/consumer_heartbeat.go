@@ -21,9 +21,14 @@ type (
 const maxSubscriptionBytes = 4 << 20
 
 // consumerHeartbeat serves the one request by which a member joins, follows its
-// assignment and leaves. A field that is null has not changed.
-func (m *machine) consumerHeartbeat(s *journal.Step, client Client, req *heartbeatRequest) (heartbeatResponse, error) {
-	if err := m.checkHeartbeat(client, req); err != nil {
+// assignment and leaves. A field that is null has not changed. fresh is nil
+// unless an unmatchedError has asked for it.
+func (m *machine) consumerHeartbeat(s *journal.Step, client Client, req *heartbeatRequest, fresh *pattern) (heartbeatResponse, error) {
+	err := m.checkHeartbeat(client, req)
+	if err == nil && req.MemberEpoch >= epochJoin {
+		err = m.checkMatched(s, req, fresh)
+	}
+	if err != nil {
 		return heartbeatResponse{}, err
 	}
 	g, err := m.consumerGroup(s, req.Group, req.MemberEpoch == epochJoin)
@@ -47,7 +52,7 @@ func (m *machine) consumerHeartbeat(s *journal.Step, client Client, req *heartbe
 	}
 
 	resubscribed := g.setProfile(s, member, member.updated(client, req))
-	rematched := g.match(s, member.regex, client)
+	rematched := g.setPattern(s, member, fresh)
 	g.refresh(s, isNew || resubscribed || rematched)
 	changed := g.reconcile(s, member, owned)
 	g.keepAlive(s, member)
@@ -80,12 +85,7 @@ func (m *machine) checkHeartbeat(client Client, req *heartbeatRequest) error {
 		return errcode.New(kerr.UnsupportedAssignor, "there is no assignor %q; this broker has %s",
 			*req.ServerAssignor, strings.Join(m.settings.assignors, ", "))
 	}
-	regex := text(req.SubscribedTopicRegex)
-	if err := checkNames(client.ID, req.MemberID, text(req.InstanceID), text(req.RackID), regex); err != nil || regex == "" {
-		return err
-	}
-	_, err := compilePattern(regex)
-	return err
+	return checkNames(client.ID, req.MemberID, text(req.InstanceID), text(req.RackID))
 }
 
 func (m *machine) isStatic(groupID, memberID string) bool {

@@ -6,37 +6,10 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"maps"
-	"regexp"
 	"slices"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/journal"
 )
-
-// patternLifetime is how long a change of rights can go unnoticed by a regular expression.
-const patternLifetime = time.Minute
-
-// pattern is the topics that a regular expression matched.
-type pattern struct {
-	topics        []string // sorted
-	topicsVersion uint64
-	matchedAt     time.Time
-}
-
-func compilePattern(regex string) (*regexp.Regexp, error) {
-	// Compiled alone first, or ")(" would pass.
-	if _, err := regexp.Compile(regex); err != nil {
-		return nil, errcode.New(kerr.InvalidRegularExpression, "the subscription is not a regular expression in RE2 syntax: %w", err)
-	}
-	whole, err := regexp.Compile(`^(?:` + regex + `)$`)
-	if err != nil {
-		return nil, errcode.New(kerr.InvalidRegularExpression, "the subscription cannot match whole names: %w", err)
-	}
-	return whole, nil
-}
 
 // setProfile stores what a member says about itself, and reports whether that
 // bears on the assignment.
@@ -50,45 +23,6 @@ func (g *consumerGroup) setProfile(s *journal.Step, member *consumerMember, p pr
 		g.dropUnusedPatterns(s)
 	}
 	return !slices.Equal(p.topics, old.topics) || p.regex != old.regex || p.assignor != old.assignor
-}
-
-// match brings the topics of a regular expression up to date, with the rights
-// of the client that uses it, and reports whether they changed.
-func (g *consumerGroup) match(s *journal.Step, regex string, client Client) bool {
-	old := g.patterns[regex]
-	if regex == "" || old != nil && old.topicsVersion == g.m.topicsVersion && s.Now.Sub(old.matchedAt) < patternLifetime {
-		return false
-	}
-	compiled, err := compilePattern(regex)
-	if err != nil {
-		return false // stored by a broker with another dialect; its matches stand
-	}
-	fresh := &pattern{topicsVersion: g.m.topicsVersion, matchedAt: s.Now}
-	for name := range g.m.topics.names() {
-		if compiled.MatchString(name) && client.MayDescribe(name) {
-			fresh.topics = append(fresh.topics, name)
-		}
-	}
-	slices.Sort(fresh.topics)
-	g.patterns[regex] = fresh
-	if old != nil && slices.Equal(old.topics, fresh.topics) {
-		return false
-	}
-	s.Put(memberKey(recordPattern, g.id, regex), fresh.encode(s.NowMs))
-	return true
-}
-
-func (g *consumerGroup) dropUnusedPatterns(s *journal.Step) {
-	used := map[string]bool{}
-	for _, member := range g.members {
-		used[member.regex] = true
-	}
-	for regex := range sorted(g.patterns) {
-		if !used[regex] {
-			delete(g.patterns, regex)
-			s.Delete(memberKey(recordPattern, g.id, regex))
-		}
-	}
 }
 
 // subscription returns the names that a member subscribes to, sorted.

@@ -32,6 +32,7 @@ type Verifier func(ctx context.Context, transactionalID string, producerID int64
 // It is safe for concurrent use, and keeps the byte slices of requests.
 type Coordinator struct {
 	journal     *journal.Journal[*machine]
+	topics      catalog
 	verify      Verifier
 	unsubscribe func()
 }
@@ -39,7 +40,7 @@ type Coordinator struct {
 // Start runs a coordinator until Close.
 func Start(broker journal.Broker, verify Verifier) *Coordinator {
 	layers := broker.Controller.Layers()
-	c := &Coordinator{verify: verify}
+	c := &Coordinator{topics: imageCatalog(broker.Controller.Image), verify: verify}
 	c.journal = journal.New(journal.Options[*machine]{
 		Broker: broker,
 		Topic: controller.TopicSpec{
@@ -53,7 +54,7 @@ func Start(broker journal.Broker, verify Verifier) *Coordinator {
 			},
 		},
 		New: func(journal.Term) *machine {
-			return newMachine(settingsFrom(layers), imageCatalog(broker.Controller.Image), rand.Text)
+			return newMachine(settingsFrom(layers), c.topics, rand.Text)
 		},
 		ExpireEvery: time.Duration(min(config.OffsetsRetentionCheckIntervalMs.In(layers), 1<<40)) * time.Millisecond,
 	})
@@ -92,11 +93,17 @@ func settingsFrom(l config.Layers) settings {
 }
 
 func (c *Coordinator) imageChanged(prev, next *meta.Image) {
+	grown := false
 	for before, after := range next.ChangedTopics(prev) {
-		if before == nil || after == nil || len(before.Partitions) != len(after.Partitions) {
-			c.journal.Notify((*machine).topicsChanged)
+		// The first image may already lack a topic that a machine saw while it loaded.
+		if after == nil || prev == nil {
+			c.journal.Notify((*machine).topicsDeleted)
 			return
 		}
+		grown = grown || before == nil || len(before.Partitions) != len(after.Partitions)
+	}
+	if grown {
+		c.journal.Notify((*machine).topicsChanged)
 	}
 }
 
@@ -203,8 +210,10 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req 
 	if err := checkMemberGroup(req.Group); err != nil {
 		return heartbeatResponse{}, errcode.New(kerr.InvalidRequest, "%w", err)
 	}
-	return ask(ctx, c, req.Group, func(m *machine, s *journal.Step) (heartbeatResponse, error) {
-		return m.consumerHeartbeat(s, client, req)
+	return withMatching(ctx, c.topics, client, func(fresh *pattern) (heartbeatResponse, error) {
+		return ask(ctx, c, req.Group, func(m *machine, s *journal.Step) (heartbeatResponse, error) {
+			return m.consumerHeartbeat(s, client, req, fresh)
+		})
 	})
 }
 

@@ -53,10 +53,13 @@ func (g *group) subscribedTopics() (topics map[string]bool, known bool) {
 	return g.classic.subscribedTopics()
 }
 
-// topicsChanged drops the offsets of deleted topics, and has consumer groups
-// look at their topics again with their next heartbeat.
-func (m *machine) topicsChanged(s *journal.Step) {
-	m.topicsVersion++
+// topicsChanged has consumer groups look at their topics again with their next heartbeat.
+func (m *machine) topicsChanged(*journal.Step) { m.topicsVersion++ }
+
+// topicsDeleted also drops the offsets of topics that are gone, which takes a
+// look at every offset.
+func (m *machine) topicsDeleted(s *journal.Step) {
+	m.topicsChanged(s)
 	for _, g := range sorted(m.groups) {
 		g.dropOffsets(s, func(_ meta.TopicPartition, o offset) bool { return m.orphaned(o) })
 	}

@@ -124,7 +124,7 @@ func (m *machine) Resume(s *journal.Step) {
 			delete(m.groups, id)
 		}
 	}
-	m.topicsChanged(s)
+	m.topicsDeleted(s)
 }
 
 // ensure returns a group, creating an empty one if need be.
@@ -189,7 +189,10 @@ func (g *group) dropMembership(s *journal.Step) {
 }
 
 // memberID makes up a member id that starts with a name its owner will recognise.
-func (m *machine) memberID(name string) string { return name + "-" + m.newID() }
+func (m *machine) memberID(name string) string {
+	suffix := "-" + m.newID()
+	return name[:min(len(name), maxNameBytes-len(suffix))] + suffix
+}
 
 // sorted ranges over a map by key, so that a history always writes the same
 // records. The loop may delete entries.

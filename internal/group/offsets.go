@@ -1,7 +1,6 @@
 package group
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -72,9 +71,7 @@ type offset struct {
 type offsets map[meta.TopicPartition]offset
 
 func (o offsets) partitions() []meta.TopicPartition {
-	return slices.SortedFunc(maps.Keys(o), func(a, b meta.TopicPartition) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
+	return slices.SortedFunc(maps.Keys(o), meta.TopicPartition.Compare)
 }
 
 // commit stores offsets. It returns an error for each, or one for them all.

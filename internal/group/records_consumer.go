@@ -166,7 +166,7 @@ func (m *machine) replayConsumer(recordType int16, groupID, name string, e journ
 	case recordTargetEpoch:
 		g.targetEpoch = r.Int32()
 	case recordPattern:
-		g.patterns[name] = &pattern{topics: distinct(readList(r, r.CompactString))}
+		g.patterns[name] = &pattern{regex: name, topics: distinct(readList(r, r.CompactString))}
 	case recordMemberProfile:
 		g.replayedMember(name).profile = readProfile(r)
 	case recordMemberTarget:

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"context"
 	"iter"
 	"maps"
 	"strconv"
@@ -40,7 +41,7 @@ type world struct {
 	*journaltest.Bench[*machine]
 	settings settings
 	topics   testCatalog
-	serial   byte
+	serial   uint16
 }
 
 func newWorld(t journaltest.TB) *world {
@@ -61,13 +62,15 @@ func (w *world) setTopic(name string, partitions int32) {
 	t, exists := w.topics[name]
 	if !exists {
 		w.serial++
-		t = topic{name: name, id: meta.TopicID{w.serial}}
+		t = topic{name: name, id: meta.TopicID{byte(w.serial >> 8), byte(w.serial)}}
 	}
 	t.partitions = partitions
 	if w.topics[name] = t; partitions == 0 {
 		delete(w.topics, name)
+		w.Step(w.Machine.topicsDeleted)
+	} else {
+		w.Step(w.Machine.topicsChanged)
 	}
-	w.Step(w.Machine.topicsChanged)
 }
 
 func (w *world) join(name string, req *kmsg.JoinGroupRequest, reply joinReply) {
@@ -94,7 +97,11 @@ func (w *world) try(event func(*machine, *journal.Step) error) (err error) {
 // beat sends a heartbeat of the consumer protocol, and returns the new
 // assignment, or nil if the answer has none.
 func (w *world) beat(name string, req *heartbeatRequest) (resp heartbeatResponse, assigned []meta.TopicPartition, err error) {
-	w.Step(func(s *journal.Step) { resp, err = w.Machine.consumerHeartbeat(s, testClient(name), req) })
+	client := testClient(name)
+	resp, err = withMatching(context.Background(), w.topics, client, func(fresh *pattern) (resp heartbeatResponse, err error) {
+		w.Step(func(s *journal.Step) { resp, err = w.Machine.consumerHeartbeat(s, client, req, fresh) })
+		return resp, err
+	})
 	if resp.Assignment != nil {
 		assigned = []meta.TopicPartition{}
 		for _, part := range resp.Assignment.Topics {

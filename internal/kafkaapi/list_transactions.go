@@ -3,20 +3,18 @@ package kafkaapi
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/regex"
 )
 
 func (h *Coordinators) listTransactions(ctx context.Context, c *caller, req *kmsg.ListTransactionsRequest, resp *kmsg.ListTransactionsResponse) {
-	pattern, err := regexp.Compile(`^(?s:` + cmp.Or(orEmpty(req.TransactionalIDPattern), ".*") + `)$`)
-	if err != nil {
-		resp.ErrorCode = kerr.InvalidRegularExpression.Code
+	pattern, err := regex.Whole(cmp.Or(orEmpty(req.TransactionalIDPattern), "(?s).*"))
+	if resp.ErrorCode = errcode.Of(err); err != nil {
 		return
 	}
 	all, err := h.Transactions.List(ctx, req.DurationFilterMillis)
@@ -33,6 +31,9 @@ func (h *Coordinators) listTransactions(ctx context.Context, c *caller, req *kms
 		producers[id] = true
 	}
 	for _, d := range all {
+		if resp.ErrorCode = errcode.Of(ctx.Err()); ctx.Err() != nil {
+			return
+		}
 		if (len(states) == 0 || states[d.State.String()]) && (len(producers) == 0 || producers[d.Producer.ID]) &&
 			pattern.MatchString(d.ID) && c.allowed(auth.Describe, auth.TransactionalID(d.ID)) {
 			resp.TransactionStates = append(resp.TransactionStates, kmsg.ListTransactionsResponseTransactionState{
