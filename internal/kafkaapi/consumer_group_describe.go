@@ -12,7 +12,7 @@ import (
 )
 
 func (h *Coordinators) consumerGroupDescribe(ctx context.Context, c *caller, req *kmsg.ConsumerGroupDescribeRequest, resp *kmsg.ConsumerGroupDescribeResponse) {
-	for _, id := range req.Groups {
+	for _, id := range distinctIDs(req.Groups) {
 		var described kmsg.ConsumerGroupDescribeResponseGroup
 		err := c.check(auth.Describe, auth.Group(id))
 		if err == nil {

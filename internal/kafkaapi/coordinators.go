@@ -78,6 +78,13 @@ func (h *Coordinators) permittedTopic(c *caller, op auth.Operation, name string,
 	return name, c.check(op, auth.Topic(name))
 }
 
+// distinctIDs leaves out repeats, with which a small request could ask for a
+// large answer any number of times.
+func distinctIDs[ID comparable](ids []ID) []ID {
+	distinct, _ := distinctEntries(ids, func(id ID) ID { return id })
+	return distinct
+}
+
 // fencedCode is errcode.Of for a client that may not know PRODUCER_FENCED.
 func fencedCode(err error, known bool) int16 {
 	if code := errcode.Of(err); known || code != kerr.ProducerFenced.Code {

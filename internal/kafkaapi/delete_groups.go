@@ -10,12 +10,7 @@ import (
 )
 
 func (h *Coordinators) deleteGroups(ctx context.Context, c *caller, req *kmsg.DeleteGroupsRequest, resp *kmsg.DeleteGroupsResponse) {
-	seen := map[string]bool{}
-	for _, id := range req.Groups {
-		if seen[id] {
-			continue
-		}
-		seen[id] = true
+	for _, id := range distinctIDs(req.Groups) {
 		err := c.check(auth.Delete, auth.Group(id))
 		if err == nil {
 			err = h.Groups.Delete(ctx, id)

@@ -12,7 +12,7 @@ import (
 )
 
 func (h *Coordinators) describeGroups(ctx context.Context, c *caller, req *kmsg.DescribeGroupsRequest, resp *kmsg.DescribeGroupsResponse) {
-	for _, id := range req.Groups {
+	for _, id := range distinctIDs(req.Groups) {
 		var described kmsg.DescribeGroupsResponseGroup
 		err := c.check(auth.Describe, auth.Group(id))
 		if err == nil {

@@ -11,7 +11,7 @@ import (
 )
 
 func (h *Coordinators) describeTransactions(ctx context.Context, c *caller, req *kmsg.DescribeTransactionsRequest, resp *kmsg.DescribeTransactionsResponse) {
-	for _, id := range req.TransactionalIDs {
+	for _, id := range distinctIDs(req.TransactionalIDs) {
 		var d txn.Description
 		err := c.check(auth.Describe, auth.TransactionalID(id))
 		if err == nil {

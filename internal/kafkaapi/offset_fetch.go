@@ -17,9 +17,15 @@ func (h *Coordinators) offsetFetch(ctx context.Context, c *caller, req *kmsg.Off
 		h.offsetFetchOfOneGroup(ctx, c, req, resp)
 		return
 	}
-	for _, g := range req.Groups {
-		topics, err := h.fetchOffsets(ctx, c, req, g)
-		resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: g.Group, Topics: topics, ErrorCode: errcode.Of(err)})
+	groups, repeated := distinctEntries(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group })
+	for _, g := range groups {
+		answer := kmsg.OffsetFetchResponseGroup{Group: g.Group}
+		err := repeatedEntry("group")
+		if !repeated[g.Group] {
+			answer.Topics, err = h.fetchOffsets(ctx, c, req, g)
+		}
+		answer.ErrorCode = errcode.Of(err)
+		resp.Groups = append(resp.Groups, answer)
 	}
 }
 
@@ -65,6 +71,9 @@ func (h *Coordinators) fetchOffsets(ctx context.Context, c *caller, req *kmsg.Of
 		for _, index := range t.Partitions {
 			fetch.Partitions = append(fetch.Partitions, meta.TopicPartition{Topic: name, Partition: index})
 		}
+	}
+	if len(fetch.Partitions) > 1 {
+		fetch.Partitions = distinctIDs(fetch.Partitions)
 	}
 	fetched, err := h.Groups.Fetch(ctx, fetch)
 	if err != nil {
