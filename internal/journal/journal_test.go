@@ -176,6 +176,19 @@ func TestAChangeThatCouldNotBeWrittenIsUndone(t *testing.T) {
 	})
 }
 
+func TestFailuresLongPastDoNotSlowAReload(t *testing.T) {
+	withJournal(t, func(r *rig) {
+		r.want(r.set("k", "old"), nil)
+		for range 20 {
+			r.onLog(memfs.OpWrite, func() error { return errors.New("no space left") })
+			r.want(r.set("k", "new"), kerr.NotCoordinator)
+			r.node.Disk.Intercept(nil)
+			r.wantValue("k", "old")
+			time.Sleep(time.Hour)
+		}
+	})
+}
+
 func TestAPanicLeavesNoHalfChangedMachine(t *testing.T) {
 	withJournal(t, func(r *rig) {
 		func() {

@@ -19,8 +19,12 @@ import (
 // batchBytes is the size beyond which a step's records continue in another batch.
 const batchBytes = 512 << 10
 
-// maxReloadPauses caps the wait before a reload at about that many seconds.
-const maxReloadPauses = 10
+const (
+	// maxReloadPauses caps the wait before a reload at about that many seconds.
+	maxReloadPauses = 10
+	// forgiveAfter is how long a shard must last for its failure to count as a first one.
+	forgiveAfter = time.Minute
+)
 
 // shard is one machine and its partition, for one term.
 //
@@ -32,6 +36,7 @@ type shard[M Machine] struct {
 	partition *replica.Partition
 	epoch     batch.Epoch
 	failures  int // of the shards before this one, in a row
+	opened    time.Time
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -60,7 +65,7 @@ func (j *Journal[M]) open(p *replica.Partition, epoch batch.Epoch, failures int)
 		return
 	}
 	sh := &shard[M]{
-		journal: j, partition: p, epoch: epoch, failures: failures,
+		journal: j, partition: p, epoch: epoch, failures: failures, opened: time.Now(),
 		loaded: make(chan struct{}), wake: make(chan struct{}, 1),
 	}
 	sh.ctx, sh.cancel = context.WithCancel(j.ctx)
@@ -79,7 +84,11 @@ func (sh *shard[M]) fail(err error) {
 	sh.cancel()
 	if epoch, leading := sh.partition.Leadership(); leading && epoch == sh.epoch {
 		j.opts.Logger.Error("A coordinator failed and will load its partition again", "partition", sh.partition.Name(), "error", err)
-		j.open(sh.partition, sh.epoch, sh.failures+1)
+		failures := sh.failures + 1
+		if time.Since(sh.opened) > forgiveAfter {
+			failures = 1
+		}
+		j.open(sh.partition, sh.epoch, failures)
 	}
 }
 
