@@ -83,7 +83,7 @@ func (sh *shard[M]) fail(err error) {
 	}
 	sh.cancel()
 	if epoch, leading := sh.partition.Leadership(); leading && epoch == sh.epoch {
-		j.opts.Logger.Error("A coordinator failed and will load its partition again", "partition", sh.partition.Name(), "error", err)
+		j.opts.Logger.Error("a coordinator failed and will load its partition again", "partition", sh.partition.Name(), "error", err)
 		failures := sh.failures + 1
 		if time.Since(sh.opened) > forgiveAfter {
 			failures = 1
@@ -159,7 +159,7 @@ func (sh *shard[M]) replay(m M, b batch.Batch, reader *batch.Reader) error {
 			return fmt.Errorf("offset %d: %w", r.Offset, err)
 		}
 		if err != nil {
-			sh.journal.opts.Logger.Error("A coordinator skipped a record that it cannot read",
+			sh.journal.opts.Logger.Error("a coordinator skipped a record that it cannot read",
 				"partition", sh.partition.Name(), "offset", r.Offset, "error", err)
 		}
 	}

@@ -82,7 +82,8 @@ type transaction struct {
 	previous Producer
 	// nextID replaces an exhausted producer id once the markers are written; else -1.
 	nextID int64
-	// bumps is set if the transaction ends under a new epoch (version 2).
+	// bumps is set if the transaction ends under a new epoch: always in
+	// version 2, and whenever the coordinator aborts it.
 	bumps bool
 
 	state      kmsg.TransactionState
@@ -153,12 +154,14 @@ func (m *machine) initProducer(s *journal.Step, id string, timeoutMs int32, clai
 	case t.state == stateOngoing:
 		m.fence(s, t, claimed)
 		return noProducer, errcode.New(kerr.ConcurrentTransactions, "the open transaction is being aborted")
-	case recovering && claimed == t.previous && t.state == stateEmpty:
-		return t.producer, nil
 	}
 
-	next := Producer{ID: t.producer.ID, Epoch: t.producer.Epoch + 1}
-	if t.producer == noProducer || t.producer.Epoch >= lastClientEpoch {
+	// The epoch that followed the claimant's own has not been used for a write.
+	next, unused := t.producer, claimed != noProducer && claimed == t.previous
+	if !unused {
+		next.Epoch = min(next.Epoch, lastClientEpoch) + 1
+	}
+	if t.producer == noProducer || next.Epoch > lastClientEpoch {
 		fresh, err := m.takeID()
 		if err != nil {
 			return noProducer, err
@@ -280,7 +283,7 @@ func (m *machine) startTimeout(s *journal.Step, t *transaction) {
 // fence aborts the open transaction under a new epoch, so that partitions
 // refuse whatever its producer still sends. Only heir may recover from that.
 func (m *machine) fence(s *journal.Step, t *transaction, heir Producer) {
-	t.previous = heir
+	t.previous, t.bumps = heir, true
 	t.producer.Epoch = min(t.producer.Epoch, lastClientEpoch) + 1
 	m.decide(s, t, false)
 }

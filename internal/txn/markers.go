@@ -48,7 +48,7 @@ func (c *Coordinator) finish(ctx context.Context, m *machine, id string, marker 
 			break
 		}
 		if attempt == warnAfterAttempts {
-			c.broker.Logger.Warn("A transaction cannot end yet; its markers are being retried",
+			c.broker.Logger.Warn("a transaction cannot end yet; its markers are being retried",
 				"transactional_id", id, "partition", partitions[0], "error", err)
 		}
 		if !journal.Pause(ctx, attempt) {
