@@ -182,6 +182,14 @@ func (g *consumerGroup) rename(s *journal.Step, member *consumerMember, id strin
 	g.storeMember(s, member)
 }
 
+// held returns what the member has, or has yet to confirm giving up.
+func (member *consumerMember) held() assignment {
+	held := assignment{}
+	maps.Copy(held, member.assigned)
+	maps.Copy(held, member.revoking)
+	return held
+}
+
 func (g *consumerGroup) hold(member *consumerMember) {
 	for _, held := range []assignment{member.assigned, member.revoking} {
 		for p := range held {
@@ -284,9 +292,7 @@ func (g *consumerGroup) admitCommit(c *Commit) error {
 	case c.Generation > member.epoch:
 		return member.staleEpoch()
 	}
-	held := assignment{}
-	maps.Copy(held, member.assigned)
-	maps.Copy(held, member.revoking)
+	held := member.held()
 	if slices.ContainsFunc(c.Offsets, func(o Committed) bool {
 		t, _ := g.m.topics.byName(o.Topic)
 		since, ok := held[partitionID{t.id, o.Partition}]

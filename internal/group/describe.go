@@ -92,9 +92,10 @@ func (m *machine) describeClassic(id string) (kmsg.DescribeGroupsResponseGroup, 
 	for id, member := range sorted(g.members) {
 		described := kmsg.DescribeGroupsResponseGroupMember{
 			MemberID: id, InstanceID: nullable(member.instanceID), ClientID: member.clientID, ClientHost: member.clientHost,
+			MemberAssignment: member.assignment,
 		}
 		if g.state == stateStable {
-			described.ProtocolMetadata, described.MemberAssignment = member.protocols.metadata(g.protocol), member.assignment
+			described.ProtocolMetadata = member.protocols.metadata(g.protocol)
 		}
 		out.Members = append(out.Members, described)
 	}
@@ -117,7 +118,7 @@ func (m *machine) describeConsumer(id string) (kmsg.ConsumerGroupDescribeRespons
 			MemberID: id, InstanceID: nullable(member.instanceID), RackID: nullable(member.rackID), MemberEpoch: member.epoch,
 			ClientID: member.clientID, ClientHost: member.clientHost,
 			SubscribedTopics: member.topics, SubscribedTopicRegex: new(member.regex),
-			Assignment: g.describeAssignment(member.assigned), TargetAssignment: g.describeAssignment(member.target),
+			Assignment: g.describeAssignment(member.held()), TargetAssignment: g.describeAssignment(member.target),
 		}
 		if !member.classic() {
 			described.MemberType = 1
