@@ -45,7 +45,7 @@ func TestWinnowAnswersAsKafkaDoes(t *testing.T) {
 	t.Run("defaults", func(t *testing.T) { compare(t, playBrokerConfigs) })
 	for name, play := range map[string]scenario{
 		"topics": playTopics, "configs": playTopicConfigs, "log": playLog, "idempotence": playIdempotence,
-		"offsets": playOffsets, "classic": playClassicGroup, "consumer": playConsumerGroup,
+		"offsets": playOffsets, "classic": playClassicGroup, "rebalances": playRebalances, "consumer": playConsumerGroup,
 		"transactions": playTransactions, "cleaning": playCleaning, "sessions": playFetchSessions, "operations": playOperations,
 	} {
 		t.Run(name, func(t *testing.T) {

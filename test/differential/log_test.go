@@ -134,7 +134,12 @@ func (s *session) fetch(at place, offset int64) {
 	request := versioned(s, kmsg.NewPtrFetchRequest(), 0)
 	request.IsolationLevel = pick[int8](s, 0, 1)
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: at.topic, TopicID: s.topicID(at.topic), Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	s.ask(request)
+	if wanted.PartitionMaxBytes == 1 {
+		// Either broker may also list aborted transactions past the one batch that it sends.
+		s.ask(request, "AbortedTransactions")
+	} else {
+		s.ask(request)
+	}
 }
 
 func (s *session) listOffsets(at place) {

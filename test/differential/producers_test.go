@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/test/harness"
@@ -19,18 +20,26 @@ type producer struct {
 	sequences       map[place]int32
 }
 
-func (s *session) initProducer(p *producer) {
+func (s *session) initProducer(p *producer) { s.askForIdentity(p, s.initRequest(p)) }
+
+func (s *session) initRequest(p *producer) kmsg.Request {
 	request := versioned(s, kmsg.NewPtrInitProducerIDRequest(), 0)
 	request.TransactionalID, request.TransactionTimeoutMillis = p.transactionalID, 600_000
 	if p.sequences != nil {
 		request.TransactionTimeoutMillis = mostly[int32](s, 600_000, 0, 900_001)
 		if request.Version >= 3 && s.IntN(2) == 0 {
-			request.ProducerID, request.ProducerEpoch = p.id, mostly(s, p.epoch, p.epoch+2, -1)
+			request.ProducerID, request.ProducerEpoch = p.id, mostly(s, p.epoch, -1)
 		}
 	}
-	if response := s.ask(request).(*kmsg.InitProducerIDResponse); response.ErrorCode == 0 {
+	return request
+}
+
+func (s *session) askForIdentity(p *producer, request kmsg.Request) (errorCode int16) {
+	response := s.ask(request).(*kmsg.InitProducerIDResponse)
+	if response.ErrorCode == 0 {
 		p.id, p.epoch, p.sequences = response.ProducerID, response.ProducerEpoch, map[place]int32{}
 	}
+	return response.ErrorCode
 }
 
 func (s *session) draftFrom(p *producer, at place) *draft {
@@ -100,11 +109,21 @@ func playTransactions(s *session) {
 	s.play(write, write, write, write, end, end,
 		func() { x.commitOffset(group, s.near(somewhere())) },
 		func() { s.fetchOffsets(group, topic) },
-		func() { s.initProducer(&x.producer); x.awaitMarkers() },
+		x.restart, x.initWithWrongEpoch,
 		func() { s.fetch(somewhere(), 0) },
 		func() { s.listOffsets(somewhere()) },
 		func() { s.describeProducers(somewhere()) },
 		func() { s.ask(x.describeRequest()); x.list() })
+}
+
+// restart asks again once the open transaction is aborted, as clients do. In
+// between, Kafka would let the fenced producer recover, and Winnow does not.
+func (x *transactor) restart() {
+	request := x.initRequest(&x.producer)
+	if x.askForIdentity(&x.producer, request) == kerr.ConcurrentTransactions.Code {
+		x.awaitMarkers()
+		x.askForIdentity(&x.producer, request)
+	}
 }
 
 func (x *transactor) anyEpoch() int16 {
@@ -166,12 +185,25 @@ func (x *transactor) end(commit bool, epoch int16) {
 // awaitMarkers waits for the markers that a coordinator writes after it has answered.
 func (x *transactor) awaitMarkers() {
 	harness.Eventually(x.t, func() error {
-		state := x.askQuietly(x.describeRequest()).(*kmsg.DescribeTransactionsResponse).TransactionStates[0].State
-		if strings.HasPrefix(state, "Prepare") {
+		if state := x.state(); strings.HasPrefix(state, "Prepare") {
 			return fmt.Errorf("the transaction is still in %s", state)
 		}
 		return nil
 	})
+}
+
+func (x *transactor) state() string {
+	return x.askQuietly(x.describeRequest()).(*kmsg.DescribeTransactionsResponse).TransactionStates[0].State
+}
+
+func (x *transactor) initWithWrongEpoch() {
+	if x.state() == "Ongoing" {
+		return // Kafka would abort the rightful producer's transaction before it refuses.
+	}
+	request := versioned(x.session, kmsg.NewPtrInitProducerIDRequest(), 3)
+	request.TransactionalID, request.TransactionTimeoutMillis = x.transactionalID, 600_000
+	request.ProducerID, request.ProducerEpoch = x.id, x.epoch+2
+	x.ask(request)
 }
 
 func (x *transactor) describeRequest() *kmsg.DescribeTransactionsRequest {

@@ -33,7 +33,7 @@ type session struct {
 	*rand.Rand
 	t        harness.T
 	node     *harness.Node
-	conn     connection
+	conn     *harness.Conn
 	versions versionTable
 	prefix   string    // keeps this scenario's topics, groups and transactions apart from others'
 	began    time.Time // the same for both brokers
@@ -50,7 +50,7 @@ func newSession(node *harness.Node, versions versionTable, seed uint64, prefix s
 	}
 }
 
-func (s *session) connect(t harness.T) { s.t, s.conn = t, dial(t, s.node.Addr) }
+func (s *session) connect(t harness.T) { s.t, s.conn = t, harness.Dial(t, s.node.Addr) }
 
 // play takes random steps.
 func (s *session) play(steps ...func()) {
@@ -107,7 +107,8 @@ func (s *session) note(question string, answer ...string) {
 }
 
 func (s *session) askQuietly(request kmsg.Request) kmsg.Response {
-	response, err := s.conn.roundTrip(request)
+	s.conn.Send(request)
+	response, err := s.conn.Receive(request)
 	if err != nil {
 		s.t.Fatalf("%s v%d %v: %v", kmsg.NameForKey(request.Key()), request.GetVersion(), s.render.request(request), err)
 	}

@@ -58,7 +58,9 @@ func TestUnsupportedRequestsAreRefusedAtOnce(t *testing.T) {
 				continue
 			}
 			request.SetVersion(version)
-			response, err := dial(t, node.Addr).roundTrip(request)
+			conn := harness.Dial(t, node.Addr)
+			conn.Send(request)
+			response, err := conn.Receive(request)
 			if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 				continue
 			}
