@@ -149,7 +149,9 @@ func spread(at *harness.Endpoint, topic string, partitions int32, label string) 
 }
 
 func committed(t *testing.T, at *harness.Endpoint, group string) (total int64, err error) {
-	offsets, err := at.Admin().FetchOffsets(t.Context(), group)
+	client := at.Client() // the shared one would keep dialling a coordinator that has died
+	defer client.Close()
+	offsets, err := kadm.NewClient(client).FetchOffsets(t.Context(), group)
 	offsets.Each(func(o kadm.OffsetResponse) { total += o.At })
 	return total, errors.Join(err, offsets.Error())
 }
