@@ -68,7 +68,7 @@ func nodeDriver(t *testing.T, args ...string) *harness.Command {
 	manifest := readFile(t, "drivers/node/package.json")
 	packages := harness.Cached(t, "node", manifest, func(dir string) {
 		harness.Check(t, os.WriteFile(filepath.Join(dir, "package.json"), manifest, 0o600))
-		install(t, "npm", "install", "--prefix", dir, "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund")
+		install(t, "npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund")
 	})
 	command := harness.NewCommand(t, slices.Concat([]string{"node", "drivers/node/driver.js"}, args)...)
 	command.Env = []string{"NODE_PATH=" + filepath.Join(packages, "node_modules")}
