@@ -52,6 +52,7 @@ func New(broker journal.Broker) *Coordinator {
 			Settings: config.Values{
 				"cleanup.policy":      "compact",
 				"compression.type":    "uncompressed",
+				"delete.retention.ms": journal.TombstoneRetentionMs,
 				"min.insync.replicas": strconv.Itoa(config.TransactionsTopicMinInSync.In(layers)),
 				"segment.bytes":       strconv.Itoa(config.TransactionsTopicSegmentBytes.In(layers)),
 			},

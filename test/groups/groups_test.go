@@ -66,7 +66,9 @@ func TestARollingRestartChangesAGroupsProtocolAndBack(t *testing.T) {
 	t.Parallel()
 	node := harness.Start(t, quick...)
 	node.CreateTopic("clicks", 4, 1)
-	start := func(protocol string) *consumer { return consume(t, node.Endpoint, "g", "clicks", protocols[protocol]...) }
+	start := func(protocol string) *consumer {
+		return consume(t, node.Endpoint, "g", "clicks", protocols[protocol]...)
+	}
 	all := []*consumer{start("eager"), start("eager")}
 	var written []string
 	for i, step := range []struct{ restartAs, listed string }{
@@ -152,6 +154,22 @@ func TestOffsetsSurviveTheCompactionOfTheirTopic(t *testing.T) {
 	node.Kill()
 	node.Start()
 	awaitCommitted(t, node.Endpoint, "g", 50)
+}
+
+func TestInternalTopicsKeepTombstonesWhateverTheClustersDefault(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, "log.cleaner.delete.retention.ms=0")
+	harness.Check(t, node.Admin().FindGroupCoordinators(t.Context(), "g").Error())
+	harness.Check(t, node.Admin().FindTxnCoordinators(t.Context(), "t").Error())
+	for _, topic := range []string{"__consumer_offsets", "__transaction_state"} {
+		described, err := node.Admin().DescribeTopicConfigs(t.Context(), topic)
+		harness.Check(t, err)
+		if !slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool {
+			return c.Key == "delete.retention.ms" && c.MaybeValue() == "86400000"
+		}) {
+			t.Errorf("%s has %+v", topic, described[0].Configs)
+		}
+	}
 }
 
 func TestAGroupThatARequestRepeatsIsAnsweredOnce(t *testing.T) {
