@@ -6,7 +6,7 @@
 //	broker.Advance(8 * 24 * time.Hour) // a week's retention has now been applied
 //
 // The broker is the one that "winnow serve" runs, as a single node on free
-// loopback ports, with its data in the test's temporary folder. Any Kafka
+// loopback ports, with its data in a temporary folder. Any Kafka
 // client can use it.
 package winnowtest
 
@@ -14,6 +14,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"testing"
 	"time"
 
@@ -42,7 +43,7 @@ type Broker struct {
 // The broker's warnings and errors go to the test's log.
 func Start(t testing.TB, settings ...string) *Broker {
 	t.Helper()
-	values, err := loadSettings(t.TempDir(), settings)
+	values, err := loadSettings(dataFolder(t), settings)
 	if err != nil {
 		t.Fatalf("winnowtest: %v", err)
 	}
@@ -50,6 +51,21 @@ func Start(t testing.TB, settings ...string) *Broker {
 	b.start()
 	t.Cleanup(b.stop)
 	return b
+}
+
+// dataFolder is not t.TempDir, whose path keeps the commas of a test's name:
+// log.dirs would take it for several folders.
+func dataFolder(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "winnowtest")
+	if err != nil {
+		t.Fatalf("winnowtest: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := os.RemoveAll(dir); err != nil {
+			t.Errorf("winnowtest: %v", err)
+		}
+	})
+	return dir
 }
 
 func loadSettings(dir string, settings []string) (config.Values, error) {

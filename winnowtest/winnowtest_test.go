@@ -107,3 +107,13 @@ func TestEtcdIsNotLinked(t *testing.T) {
 		t.Errorf("winnowtest links:\n%s", deps)
 	}
 }
+
+func TestACommaInTheTestsNameMakesNoSecondFolder(t *testing.T) {
+	t.Run("compact,delete", func(t *testing.T) {
+		dirs, err := kadm.NewClient(connect(t, winnowtest.Start(t))).DescribeBrokerLogDirs(t.Context(), 1, nil)
+		check(t, err)
+		if len(dirs) != 1 {
+			t.Errorf("the broker has %d data folders", len(dirs))
+		}
+	})
+}
