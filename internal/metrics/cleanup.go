@@ -1,7 +1,5 @@
 package metrics
 
-import "github.com/winnow/winnow/internal/replica"
-
 func (c collector) collectCleanup(out *sink) {
 	s := c.Cleaner.Stats()
 	out.gauge("cleanup_overdue_seconds", "How late this broker's latest cleanup duty is; 0 when all are on time.", seconds(s.OverdueMs))
@@ -24,13 +22,14 @@ func (c collector) collectCleanup(out *sink) {
 // topicFigures sums a topic's replicas on this broker. Series are per topic,
 // since per partition there could be a hundred thousand.
 type topicFigures struct {
-	replica.Traffic
 	bytes, damagedBytes, records, tombstones, overdueMs int64
 	dirtyRatio                                          float64
 }
 
 func (c collector) collectTopics(out *sink) {
-	topics := map[string]topicFigures{}
+	c.traffic.Lock()
+	defer c.traffic.Unlock()
+	topics, readings := map[string]topicFigures{}, map[replicaKey]traffic{}
 	for _, partition := range c.Replicas.Partitions() {
 		handle, ok := c.Cleaner.Lookup(partition.Name())
 		if !ok {
@@ -48,15 +47,12 @@ func (c collector) collectTopics(out *sink) {
 			t.records += int64(totals.Records)
 			t.tombstones += int64(totals.Tombstones)
 		}
-		t.RecordsIn += stats.RecordsIn
-		t.BytesIn += stats.BytesIn
-		t.BytesOut += stats.BytesOut
-		t.ExpiredOnArrival += stats.ExpiredOnArrival
-		t.NullText += stats.NullText
+		readings[replicaKey{partition.Name().Topic, partition.Name().Partition}] = trafficOf(stats.Traffic)
 		topics[partition.Name().Topic] = t
 	}
-	for name, t := range topics {
-		t.emit(out.with("topic", name))
+	for name, total := range c.traffic.update(readings) {
+		topics[name].emit(out.with("topic", name))
+		total.emit(out.with("topic", name))
 	}
 }
 
@@ -67,9 +63,4 @@ func (t topicFigures) emit(out *sink) {
 	out.gauge("topic_tombstones", "Tombstones in the partitions that this broker leads.", float64(t.tombstones))
 	out.gauge("topic_dirty_ratio", "The highest dirty ratio of a compacted topic's replicas.", t.dirtyRatio)
 	out.gauge("topic_cleanup_overdue_seconds", "How late the topic's latest duty is.", seconds(t.overdueMs))
-	out.counter("topic_produced_records_total", "Records written by producers.", float64(t.RecordsIn))
-	out.counter("topic_produced_bytes_total", "Bytes written by producers.", float64(t.BytesIn))
-	out.counter("topic_consumed_bytes_total", "Bytes sent to consumers.", float64(t.BytesOut))
-	out.counter("topic_expired_on_arrival_records_total", "Records that were past retention.ms when they were written.", float64(t.ExpiredOnArrival))
-	out.counter("topic_null_text_records_total", "Values that are the text null, where a tombstone was probably meant.", float64(t.NullText))
 }

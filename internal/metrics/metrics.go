@@ -1,5 +1,5 @@
 // Package metrics exposes the parts' figures to Prometheus. It reads them when
-// it is scraped and keeps none of its own, so an unscraped broker pays nothing.
+// it is scraped, so an unscraped broker pays nothing.
 package metrics
 
 import (
@@ -38,7 +38,7 @@ type Sources struct {
 func Handler(sources Sources, log *slog.Logger) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		collector{sources},
+		collector{sources, new(ledger)},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
@@ -49,7 +49,10 @@ func Handler(sources Sources, log *slog.Logger) http.Handler {
 	})
 }
 
-type collector struct{ Sources }
+type collector struct {
+	Sources
+	traffic *ledger
+}
 
 // Describe is silent: which series exist depends on the topics and groups.
 func (collector) Describe(chan<- *prometheus.Desc) {}
