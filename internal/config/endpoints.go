@@ -80,6 +80,8 @@ type Endpoints struct {
 	InterBroker string
 	// HTTP has protocol SSL for https, and Plaintext for http.
 	HTTP Listener
+	// HTTPAdvertisedProtocol differs from HTTP's behind a proxy that ends TLS.
+	HTTPAdvertisedProtocol Protocol
 }
 
 // Endpoints reads the listener settings and checks that they agree.
@@ -101,7 +103,7 @@ func (l Layers) Endpoints() (Endpoints, error) {
 			return e, err
 		}
 	}
-	e.HTTP, err = l.httpListener()
+	e.HTTP, e.HTTPAdvertisedProtocol, err = l.httpListener()
 	return e, err
 }
 
@@ -199,26 +201,26 @@ func (l Layers) interBrokerName(brokers []Listener) (string, error) {
 	return brokers[0].Name, nil
 }
 
-func (l Layers) httpListener() (Listener, error) {
-	listener := Listener{Name: "HTTP"}
-	var err error
-	if listener.Protocol, listener.Bind, err = parseHTTPAddress(HTTPListener, l); err != nil {
-		return listener, err
+func (l Layers) httpListener() (listener Listener, advertised Protocol, err error) {
+	listener.Name = "HTTP"
+	listener.Protocol, listener.Bind, err = parseHTTPAddress(HTTPListener, l, Plaintext)
+	if err != nil || !HTTPAdvertisedAddress.SetIn(l) {
+		listener.Advertised = listener.Bind
+		return listener, listener.Protocol, err
 	}
-	listener.Advertised = listener.Bind
-	if HTTPAdvertisedAddress.SetIn(l) {
-		_, listener.Advertised, err = parseHTTPAddress(HTTPAdvertisedAddress, l)
-	}
-	return listener, err
+	advertised, listener.Advertised, err = parseHTTPAddress(HTTPAdvertisedAddress, l, listener.Protocol)
+	return listener, advertised, err
 }
 
-func parseHTTPAddress(key Key[string], l Layers) (Protocol, Address, error) {
-	protocol := Plaintext
-	text, secure := strings.CutPrefix(strings.ToLower(key.In(l)), "https://")
-	if secure {
-		protocol = SSL
+// parseHTTPAddress returns protocol unless the address names one.
+func parseHTTPAddress(key Key[string], l Layers, protocol Protocol) (Protocol, Address, error) {
+	text := strings.ToLower(key.In(l))
+	if rest, ok := strings.CutPrefix(text, "https://"); ok {
+		text, protocol = rest, SSL
+	} else if rest, ok := strings.CutPrefix(text, "http://"); ok {
+		text, protocol = rest, Plaintext
 	}
-	address, err := ParseAddress(strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/"))
+	address, err := ParseAddress(strings.TrimSuffix(text, "/"))
 	if err != nil {
 		return "", Address{}, fmt.Errorf("%s: %w", key.Name, err)
 	}

@@ -34,5 +34,5 @@ var (
 	HTTPListener = stringSetting("http.listener", "127.0.0.1:8092",
 		"Where the console, the API and the metrics are served, as host:port or https://host:port.")
 	HTTPAdvertisedAddress = stringSetting("http.advertised.address", "",
-		"The host:port at which commands reach http.listener, where that differs.", noDefault)
+		"The host:port at which commands reach http.listener, where that differs. It starts with https:// behind a proxy that ends TLS.", noDefault)
 )

@@ -67,7 +67,7 @@ func (s *Server) Addr() string {
 
 // HTTPURL returns the advertised address of the console and the API.
 func (s *Server) HTTPURL() string {
-	if s.endpoints.HTTP.Protocol.TLS() {
+	if s.endpoints.HTTPAdvertisedProtocol.TLS() {
 		return "https://" + s.endpoints.HTTP.Advertised.String()
 	}
 	return "http://" + s.endpoints.HTTP.Advertised.String()
