@@ -72,13 +72,10 @@ func (c *serveCommand) serve(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(startup.Ignored) > 0 {
-		logger.Warn("ignoring settings that Winnow does not have", "settings", strings.Join(startup.Ignored, ", "))
-	}
 
 	ctx := cmd.Context()
 	broker, err := server.Start(ctx, server.Options{
-		Static: startup.Values, Logger: logger, Version: version(),
+		Static: startup.Values, Ignored: startup.Ignored, Logger: logger, Version: version(),
 		ClusterOptions: server.ClusterOptions{OpenCluster: quorum.Open},
 	})
 	if err != nil {

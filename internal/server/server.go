@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +19,9 @@ import (
 type Options struct {
 	// Static holds the start-up settings, as config.Load or config.Check gave them.
 	Static config.Values
-	Logger *slog.Logger
+	// Ignored describes those that were given and that Winnow does not have.
+	Ignored []string
+	Logger  *slog.Logger
 	// Clock ages the data; nil means the wall clock.
 	Clock   *clock.Clock
 	Version string
@@ -69,12 +72,21 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 
 func (s *Server) steps() []func(context.Context) error {
 	if s.votesOnly() {
-		return []func(context.Context) error{s.readSecurity, s.bindListeners, s.openMetadata}
+		return []func(context.Context) error{s.readSecurity, s.bindListeners, s.openMetadata, s.warnOfIgnored}
 	}
 	return []func(context.Context) error{
-		s.readSecurity, s.bindListeners, s.openMetadata, s.openSecurity,
-		s.startPartitions, s.startCoordinators, s.serveKafka, s.serveHTTP,
+		s.readSecurity, s.bindListeners, s.checkHTTPExposure, s.openMetadata, s.openSecurity,
+		s.startPartitions, s.warnOfIgnored, s.startCoordinators, s.serveKafka, s.serveHTTP,
 	}
+}
+
+// warnOfIgnored follows the steps that people's mistakes can fail, so that such
+// a failure is the only line that they see.
+func (s *Server) warnOfIgnored(context.Context) error {
+	if len(s.opts.Ignored) > 0 {
+		s.opts.Logger.Warn("ignoring settings that Winnow does not have", "settings", strings.Join(s.opts.Ignored, ", "))
+	}
+	return nil
 }
 
 // onStop registers how to undo what a step has just started.

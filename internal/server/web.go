@@ -26,7 +26,7 @@ type web struct {
 }
 
 // checkHTTPExposure refuses to open the data to the network by oversight.
-func (s *Server) checkHTTPExposure() error {
+func (s *Server) checkHTTPExposure(context.Context) error {
 	if s.endpoints.HTTP.Bind.Loopback() || s.security.LoginRequired() || config.HTTPAllowAnonymous.In(s.static) {
 		return nil
 	}
@@ -35,9 +35,6 @@ func (s *Server) checkHTTPExposure() error {
 }
 
 func (s *Server) serveHTTP(context.Context) error {
-	if err := s.checkHTTPExposure(); err != nil {
-		return err
-	}
 	s.admin = admin.New(admin.Options{
 		Controller: s.controller, Replicas: s.replicas, Store: s.store, Cleaner: s.cleaner, Groups: s.groups, Erasures: s.erasures, Peers: s.peers,
 		Authorizer: s.security.Authorizer, Clock: s.opts.Clock, Logger: s.opts.Logger, Version: s.opts.Version,
