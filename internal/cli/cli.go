@@ -74,6 +74,7 @@ Exit status: 0 done, 1 failed or "no", 2 wrong usage.`,
 	section("Offline, on files",
 		newInspectCommand(),
 		newImportCommand(),
+		newDropDamageCommand(),
 	)
 	root.AddCommand(newVersionCommand())
 	root.SetVersionTemplate("winnow {{.Version}}\n")

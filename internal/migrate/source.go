@@ -146,7 +146,7 @@ func (im *importer) trustedCopies(t *kafkaTopic, tp meta.TopicPartition) ([]*sou
 		}
 	}
 	if len(copies) == 0 {
-		return nil, missingCopy{tp, p.trusted()}
+		return nil, missingCopy{tp, slices.Sorted(slices.Values(p.trusted()))}
 	}
 	return copies, nil
 }

@@ -58,8 +58,8 @@ func (s *Segment) damage() []Damage {
 	return named
 }
 
-// LostData reports whether opening the log found less than had been synced.
-// Such a copy is incomplete even after a clean stop.
+// LostData reports whether opening the log found less than had been synced, or
+// had to guess its topic. Such a copy cannot be trusted even after a clean stop.
 func (l *Log) LostData() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -186,6 +186,14 @@ func (v *view) prove(want span) error {
 
 // check starts at an index entry, which vouches for the first batch's offset.
 func (v *view) check(want span) (span, error) {
+	// A reader that goes by position has had no need of the index until now.
+	if v.index.len() == 0 {
+		indexed, err := v.segment.view()
+		if err != nil {
+			return span{}, err
+		}
+		v.index = indexed.index
+	}
 	scan := v.scanner()
 	defer scan.close()
 	entry := v.index.floorByPosition(want.from)

@@ -1,12 +1,10 @@
 package storage
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/winnow/winnow/internal/meta"
@@ -44,7 +42,7 @@ func (s *Store) deleteFolder(f *folder, tp meta.TopicPartition) error {
 		l.editing.Unlock()
 	}
 	// One rename takes all of it away, so that a crash cannot leave a part.
-	doomed := d.pathOf(rand.Text() + deletedSuffix)
+	doomed := d.pathOf(doomedName())
 	err := s.fs.Rename(d.pathOf(tp.String()), doomed)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
@@ -127,7 +125,7 @@ func (d *dataDir) removeDeleted() error {
 	var steps chores
 	sync := func() error { return d.fs.SyncDir(d.path) }
 	for _, entry := range entries {
-		if entry.IsDir() && strings.HasSuffix(entry.Name(), deletedSuffix) {
+		if doomedPattern.MatchString(entry.Name()) {
 			steps.add(func() error { return vfs.RemoveAll(d.fs, d.pathOf(entry.Name())) })
 		}
 	}

@@ -2,10 +2,10 @@ package storage
 
 import (
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 
-	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -28,6 +28,8 @@ type folder struct {
 	dir     *dataDir // nil while nothing is on the disk
 	topicID meta.TopicID
 	log     *Log
+	// adopted is set if the topic id is a guess.
+	adopted bool
 	// condemned is set while a deletion has failed to take the folder away.
 	condemned bool
 	held      []*handle // by its readers
@@ -37,9 +39,22 @@ func (s *Store) addFolder(d *dataDir, tp meta.TopicPartition) error {
 	if other := s.folders[tp]; other != nil {
 		return fmt.Errorf("partition %s is in both %s and %s", tp, other.dir.path, d.path)
 	}
-	id, err := ReadTopicID(s.fs, d.pathOf(tp.String()))
+	path := d.pathOf(tp.String())
+	id, err := ReadTopicID(s.fs, path)
+	if err == nil && id == (meta.TopicID{}) {
+		err = s.checkNotForeign(path)
+	}
 	s.folders[tp] = &folder{dir: d, topicID: id}
 	s.counts[d]++
+	return err
+}
+
+// checkNotForeign keeps a folder such as backup-1 from being deleted as a stray.
+func (s *Store) checkNotForeign(path string) error {
+	entries, err := s.fs.ReadDir(path)
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return belongsToLog(entry.Name()) }) {
+		return fmt.Errorf("%s is named like a partition, but holds other files: move it out of the data folder", path)
+	}
 	return err
 }
 
@@ -163,24 +178,23 @@ func (s *Store) adopt(f *folder, tp meta.TopicPartition, id meta.TopicID) (bool,
 	if err != nil || !files.founded() {
 		return false, err
 	}
-	s.logger.Warn("a partition's topic id is missing, so the current one is assumed", "folder", path)
+	s.logger.Warn("a partition's topic id is missing or damaged, so the current one is assumed", "folder", path)
 	if err := vfs.ReplaceFile(s.fs, path+"/"+topicIDFile, encodeTopicID(id)); err != nil {
 		return false, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f.topicID = id
+	f.topicID, f.adopted = id, true
 	return true, nil
 }
 
 func (s *Store) loadLog(f *folder, tp meta.TopicPartition, settings Settings) error {
-	s.mu.Lock()
-	highWatermark := f.dir.watermarks[partitionKey{f.topicID, tp.Partition}]
-	s.mu.Unlock()
+	key := partitionKey{f.topicID, tp.Partition}
+	saved, exact := s.savedWatermark(key)
 	l := &Log{
 		store: s, dir: f.dir, fs: s.fs, logger: s.logger.With("partition", tp.String()),
 		path: f.dir.pathOf(tp.String()), tp: tp, topicID: f.topicID,
-		settings: settings, highWatermark: batch.Offset(highWatermark),
+		settings: settings, highWatermark: saved, lostData: f.adopted,
 	}
 	l.editing.Lock()
 	defer l.editing.Unlock()
@@ -188,8 +202,17 @@ func (s *Store) loadLog(f *folder, tp meta.TopicPartition, settings Settings) er
 		retireFiles(l.halt(ErrClosed))
 		return err
 	}
+	l.mu.Lock()
+	if exact && l.end() < saved {
+		l.lostData = true
+		l.logger.Error("records that were here at the last stop are gone", "folder", l.path, "end_offset", l.end(), "end_offset_at_stop", saved)
+	}
+	l.mu.Unlock()
 	s.mu.Lock()
-	f.log, f.condemned, f.held = l, false, nil
+	f.log, f.adopted, f.condemned, f.held = l, false, false, nil
+	for _, d := range s.dirs {
+		delete(d.watermarks, key)
+	}
 	s.mu.Unlock()
 	if !f.dir.clean {
 		s.scrubber.add(l)

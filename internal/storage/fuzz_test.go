@@ -2,11 +2,14 @@ package storage
 
 import (
 	"bytes"
+	"errors"
 	"testing"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/policy"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/memfs"
 )
 
 func sampleBatch(base batch.Offset) batch.Batch {
@@ -25,7 +28,7 @@ func FuzzOwnFiles(f *testing.F) {
 	sum.aborted = []AbortedTxn{{1, 5, 6, 7}}
 	run := keyRun{lastBatch: span{0, 70}}
 	for _, file := range [][]byte{
-		sum.encode(), state{start: 3, marks: map[string]int64{"mark": 1}}.encode(), run.encode([]keyEntry{1, 2}),
+		sum.encode(), state{start: 3}.encode(), run.encode([]keyEntry{1, 2}),
 		encodeCheckpoint(policy.Checkpoint{CleanOffset: 1}), encodeWatermarks(map[partitionKey]int64{{meta.TopicID{1}, 2}: 3}),
 	} {
 		f.Add(file[envelopeHead : len(file)-envelopeTail])
@@ -106,6 +109,29 @@ func FuzzIndex(f *testing.F) {
 				t.Errorf("%s gave %+v", ext, table)
 			}
 		}
-		decodeOffsetCheckpoint(string(times))
+	})
+}
+
+func FuzzTextFiles(f *testing.F) {
+	for _, text := range [][]byte{encodeTopicID(meta.TopicID{1}), Identity{"abc", 1, "def"}.encode(), []byte("0\n1\nusers 0 5\n")} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if id := decodeTopicID(text); decodeTopicID(encodeTopicID(id)) != id {
+			t.Errorf("%s does not come back", id)
+		}
+		if starts, ok := decodeOffsetCheckpoint(string(text)); ok && len(starts) > len(text)/6 {
+			t.Errorf("%d bytes gave %d log starts", len(text), len(starts))
+		}
+		disk := memfs.New()
+		if err := errors.Join(vfs.WriteFile(disk, "/"+identityFile, text), vfs.WriteFile(disk, "/"+formatFile, text)); err != nil {
+			t.Fatal(err)
+		}
+		if id, err := ReadIdentity(disk, "/"); err == nil && id.ClusterID == "" {
+			t.Errorf("accepted %+v", id)
+		}
+		if version, err := ReadFormatVersion(disk, "/"); err == nil && version != FormatVersion {
+			t.Errorf("accepted format %d", version)
+		}
 	})
 }

@@ -64,7 +64,6 @@ type Log struct {
 	producers     producers
 	// unreplicated are ended transactions whose marker is not below the high watermark.
 	unreplicated []AbortedTxn
-	marks        map[string]int64
 	checkpoint   policy.Checkpoint
 	generation   int64
 	unsealed     int   // closed segments that are not yet durable

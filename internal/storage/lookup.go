@@ -90,10 +90,8 @@ func (k *keySearch) run() error {
 }
 
 func (k *keySearch) searchSegment(s *Segment, slack int64) error {
-	v, err := s.view()
-	if err != nil {
-		return err
-	}
+	// The offset indexes of a large topic do not all fit in memory, so none is loaded here.
+	v, _ := s.lockedView()
 	keys, covered, err := k.indexOf(&v, slack)
 	if err != nil {
 		return err

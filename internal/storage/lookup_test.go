@@ -1,7 +1,11 @@
 package storage_test
 
 import (
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -101,21 +105,60 @@ func TestKeyIndexFollowsAGrowingSegmentAndOutlivesARestart(t *testing.T) {
 	})
 }
 
+func TestIndexedKeysCostNoOffsetIndex(t *testing.T) {
+	withLog(t, func(f *fixture) {
+		f.putKeys(0, 1000, "v")
+		f.roll()
+		f.wantLatest("absent", "<none>")
+		f.restart()
+		f.disk.Intercept(func(call memfs.Call) error {
+			if strings.HasSuffix(call.Name, ".index") {
+				t.Errorf("%+v", call)
+			}
+			return nil
+		})
+		f.wantLatest("absent", "<none>")
+	})
+}
+
+func TestSearchingUncheckedBytesReadsThemOnlyAFewTimes(t *testing.T) {
+	withLog(t, func(f *fixture) {
+		f.putKeys(0, 8000, strings.Repeat("v", 1000))
+		f.roll()
+		f.restart()
+		keys := storage.NewKeySet(1)
+		keys.Add([]byte("absent"))
+		reads := f.readsDuring(func() {
+			if !f.Segments()[0].HoldsNone(f.Context(), keys, func(int) error { return nil }) {
+				t.Error("the key was found")
+			}
+		})
+		if reads > 200 {
+			t.Errorf("80 batches took %d reads", reads)
+		}
+	})
+}
+
 func TestKeyIndexGoesWithTheRecords(t *testing.T) {
 	withLog(t, func(f *fixture) {
 		f.putKeys(0, 1000, "v")
 		f.roll()
 		f.wantLatest("key-7", "v")
-		if len(f.disk.Contents()[segmentFile(0, ".keyindex")]) == 0 {
+		hash := binary.BigEndian.AppendUint32(nil, crc32.Checksum([]byte("key-7"), crc32.MakeTable(crc32.Castagnoli)))
+		if !slices.Contains(f.disk.Find(hash), segmentFile(0, ".keyindex")) {
 			t.Fatal("no index was built")
 		}
-		must(t, filter(f.Log, except(7), always, f.Segments()...))
-		for name := range f.disk.Crash(nil).Contents() {
-			if strings.Contains(name, ".keyindex") {
-				t.Errorf("%s outlived the sweep", name)
+		images := imagesAtEveryCall(f.disk, rand.New(rand.NewPCG(1, 1)), func() { must(t, filter(f.Log, except(7), always, f.Segments()...)) })
+		f.wantLatest("key-7", "<none>")
+		f.wantGone(string(hash))
+		if files := f.disk.Crash(nil).Find(hash); files != nil {
+			t.Errorf("a power loss brings the key's hash back in %q", files)
+		}
+		for _, image := range images {
+			if f.restartOn(image); !slices.Contains(f.consume(), 7) {
+				f.wantGone(string(hash))
 			}
 		}
-		f.wantLatest("key-7", "<none>")
 		f.wantLatest("key-999", "v")
 	})
 }

@@ -1,8 +1,11 @@
 package storage
 
 import (
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,8 +21,12 @@ const (
 	identityFile   = "meta.properties"
 	cleanStopFile  = ".kafka_cleanshutdown"
 	watermarksFile = "winnow.watermarks"
-	deletedSuffix  = "-delete"
 )
+
+// doomedPattern matches the folders of deleted partitions, and none that a person would name.
+var doomedPattern = regexp.MustCompile(`^[A-Z2-7]{26,}-delete$`)
+
+func doomedName() string { return rand.Text() + "-delete" }
 
 // Files of a partition.
 const (
@@ -64,6 +71,11 @@ func SplitFileName(name string) (base batch.Offset, ext string, ok bool) {
 	}
 	n, err := strconv.ParseUint(name[:offsetDigits], 10, 63)
 	return batch.Offset(n), name[offsetDigits:], err == nil
+}
+
+func belongsToLog(name string) bool {
+	_, _, numbered := SplitFileName(name)
+	return numbered || slices.Contains([]string{topicIDFile, epochsFile, stateFile, checkpointFile, scratchFile}, name)
 }
 
 // SplitFolderName returns the partition that a folder's name stands for.

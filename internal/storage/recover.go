@@ -180,7 +180,7 @@ func (l *Log) install(segments []*Segment, st state, checkpoint policy.Checkpoin
 		}
 	}
 	l.generation++
-	l.segments, l.start, l.marks, l.checkpoint = segments, st.start, st.marks, checkpoint
+	l.segments, l.start, l.checkpoint = segments, st.start, checkpoint
 	l.producers, l.epochs, l.unsealed, l.syncFailure = r.producers, nil, 0, nil
 	l.lostData, l.durable = l.lostData || r.lostData, segments[0].base
 	for i, s := range segments {

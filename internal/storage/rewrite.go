@@ -24,7 +24,8 @@ type Rewrite struct {
 	// What the inputs hold at offsets that the output has not reached.
 	aborted []AbortedTxn
 	damage  []inputDamage
-	done    bool
+
+	dropsDamage, done bool
 }
 
 type inputDamage struct {
@@ -70,7 +71,7 @@ func (l *Log) indexOfRun(run []*Segment) int {
 
 // DropDamage leaves the inputs' damaged stretches out of the output, which
 // otherwise keeps them. It must come before the first Append.
-func (w *Rewrite) DropDamage() { w.damage = nil }
+func (w *Rewrite) DropDamage() { w.dropsDamage = true }
 
 // Size returns the bytes in the output so far.
 func (w *Rewrite) Size() int64 { return w.output.summary.Bytes }
@@ -115,6 +116,10 @@ func (w *Rewrite) keepAborted(first, next batch.Offset) {
 func (w *Rewrite) carryDamage(below batch.Offset) error {
 	for ; len(w.damage) > 0 && w.damage[0].Next <= below; w.damage = w.damage[1:] {
 		d := w.damage[0]
+		// Records stay aborted even if their marker can no longer be read.
+		if w.keepAborted(d.First, d.Next); w.dropsDamage {
+			continue
+		}
 		if err := w.flush(); err != nil {
 			return err
 		}
@@ -125,7 +130,6 @@ func (w *Rewrite) carryDamage(below batch.Offset) error {
 			return err
 		}
 		w.output.summary.countDamage(d.Damage)
-		w.keepAborted(d.First, d.Next)
 	}
 	return nil
 }
@@ -253,6 +257,7 @@ func (w *Rewrite) dropInputs(at int) {
 func (w *Rewrite) swap(at int) error {
 	l, out, first, others := w.log, w.output, w.inputs[0], w.inputs[1:]
 	w.inheritFromInputs()
+	l.dir.noteSegmentSize(w.Size())
 	final := l.pathAt(out.base, logExt)
 	committed := final
 	if len(others) > 0 {

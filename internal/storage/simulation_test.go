@@ -251,7 +251,7 @@ func TestFrequentErrorsLoseNothing(t *testing.T) {
 				mu.Lock()
 				defer mu.Unlock()
 				if rng.IntN(30) == 0 {
-					return syscall.EIO
+					return pick(rng, []error{syscall.EIO, syscall.ENOSPC})
 				}
 				return nil
 			})

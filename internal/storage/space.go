@@ -102,6 +102,13 @@ func (g *spaceGuard) writeFailed(err error) {
 	}
 }
 
+// MergeRoomBytes is the most that one rewrite should make of several segments.
+// The space that is kept free covers only the largest single one.
+func (l *Log) MergeRoomBytes() int64 {
+	info := l.dir.info()
+	return min(l.dir.maxSegmentBytes.Load(), info.FreeBytes/2)
+}
+
 // DirInfo describes a data folder.
 type DirInfo struct {
 	Path string

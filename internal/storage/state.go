@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/policy"
@@ -23,27 +21,18 @@ type state struct {
 	start batch.Offset
 	// discarding is set while the segments are being thrown away.
 	discarding bool
-	marks      map[string]int64
 }
 
 func (s state) encode() []byte {
 	e := newEncoder(stateTag)
-	e.ints(int64(s.start), intOf(s.discarding), int64(len(s.marks)))
-	for _, name := range slices.Sorted(maps.Keys(s.marks)) {
-		e.bytes([]byte(name))
-		e.ints(s.marks[name])
-	}
+	e.ints(int64(s.start), intOf(s.discarding))
 	return e.finish()
 }
 
 func decodeState(data []byte) (state, error) {
 	d := newDecoder(stateTag, data)
-	s := state{start: batch.Offset(d.int()), discarding: d.int() != 0, marks: map[string]int64{}}
+	s := state{start: batch.Offset(d.int()), discarding: d.int() != 0}
 	d.require(s.start >= 0)
-	for range d.count(16) {
-		name := string(d.bytes())
-		s.marks[name] = d.int()
-	}
 	return s, d.finish()
 }
 
@@ -62,12 +51,6 @@ func readState(fsys vfs.FS, path string) (state, error) {
 	return s, nil
 }
 
-func (l *Log) state() state {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return state{start: l.start, marks: l.marks}
-}
-
 // writeState is for a caller that holds l.editing.
 func (l *Log) writeState(s state) error {
 	l.syncing.Lock()
@@ -77,35 +60,6 @@ func (l *Log) writeState(s state) error {
 		return err
 	}
 	return vfs.ReplaceFile(l.fs, l.pathOf(stateFile), s.encode())
-}
-
-// Mark returns a number that SetMarks stored, or 0.
-func (l *Log) Mark(name string) int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.marks[name]
-}
-
-// SetMarks stores named numbers with the log, atomically and durably, and keeps
-// those that it is not given. They outlive truncation and reset.
-func (l *Log) SetMarks(marks map[string]int64) error {
-	l.editing.Lock()
-	defer l.editing.Unlock()
-	if err := l.finishEdit(); err != nil {
-		return err
-	}
-	s := l.state()
-	merged := map[string]int64{}
-	maps.Copy(merged, s.marks)
-	maps.Copy(merged, marks)
-	s.marks = merged
-	if err := l.writeState(s); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.marks = merged
-	return nil
 }
 
 func encodeCheckpoint(c policy.Checkpoint) []byte {

@@ -1,5 +1,5 @@
 // Package storage keeps partition logs on the disk, in Kafka's layout and file
-// formats. docs/storage.md draws the files and states the rules of recovery.
+// formats. docs/formats.md draws the files and states the rules of recovery.
 package storage
 
 import (
@@ -89,6 +89,7 @@ func (s *Store) openDirs(opts Options) error {
 		if err := d.checkCluster(s.ClusterID()); err != nil {
 			return err
 		}
+		d.orphaned = len(partitions) > 0 && d.identity.ClusterID == ""
 		for _, tp := range partitions {
 			if err := s.addFolder(d, tp); err != nil {
 				return err
@@ -139,6 +140,9 @@ func (s *Store) BindCluster(id string) error {
 	for _, d := range s.dirs {
 		if err := d.checkCluster(id); err != nil {
 			return err
+		}
+		if d.orphaned {
+			return fmt.Errorf("the data folder %s has partitions but no %s, so they could be another node's: restore the file", d.path, identityFile)
 		}
 	}
 	for _, d := range s.dirs {

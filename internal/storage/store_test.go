@@ -2,7 +2,6 @@ package storage_test
 
 import (
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"sync/atomic"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/winnow/winnow/internal/batch"
-	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/policy"
 	"github.com/winnow/winnow/internal/storage"
@@ -31,10 +28,12 @@ func wantMessage(t *testing.T, err error, part string) {
 
 func TestOpenRefusesAFolderThatIsNotItsOwn(t *testing.T) {
 	for want, files := range map[string]map[string]string{
-		"format version 2":   {"winnow.format": "version=2\n"},
-		"belongs to node 5":  {"meta.properties": "#Kafka\nnode.id=5\nversion=1\ncluster.id=abc\n"},
-		"must have version=": {"meta.properties": "broker.id=0\nversion=0\n"},
-		"winnow import":      {"orders-0/00000000000000000000.log": "data"},
+		"format version 2":       {"winnow.format": "version=2\n", "meta.properties": "version=7\n"},
+		"belongs to node 5":      {"winnow.format": "version=1\n", "meta.properties": "node.id=5\nversion=1\ncluster.id=abc\n"},
+		"it is Kafka's":          {"meta.properties": "#Kafka\nnode.id=5\nversion=1\ncluster.id=abc\n"},
+		"backup-1 is named like": {"winnow.format": "version=1\n", "backup-1/data.tar": "data"},
+		"must have version=":     {"meta.properties": "broker.id=0\nversion=0\n"},
+		"winnow import":          {"orders-0/00000000000000000000.log": "data"},
 	} {
 		disk := memfs.New()
 		for name, content := range files {
@@ -125,13 +124,56 @@ func TestFinishDeletionsVouchesOnlyForWhatIsOffTheDisk(t *testing.T) {
 func TestTopicOfTheSameNameStartsEmpty(t *testing.T) {
 	withLog(t, func(f *fixture) {
 		f.fill(1, 2)
-		f.restartOn(f.withoutFiles("partition.metadata"))
-		f.wantAllBut(2)
 		var err error
 		f.Log, err = f.store.OpenLog(orders, meta.TopicID{2}, roomy)
 		must(t, err)
 		f.wantRange(0, 0)
 		f.wantGone("value-")
+	})
+}
+
+func TestDamagedTopicIDNeverPassesForAnother(t *testing.T) {
+	withLog(t, func(f *fixture) {
+		f.fill(1, 2)
+		const path = logDir + "/partition.metadata"
+		images := []*memfs.FS{f.withoutFiles("partition.metadata")}
+		for pos := range f.disk.Contents()[path] {
+			images = append(images, f.killed())
+			edit(t, images[pos+1], path, flip(pos, 2))
+		}
+		for _, image := range images {
+			f.restartOn(image)
+			f.wantAllBut(2)
+			if id, err := storage.ReadTopicID(f.disk, logDir); id != ordersID || err != nil {
+				t.Fatalf("the topic id is now %s: %v", id, err)
+			}
+		}
+		if f.restartOn(f.withoutFiles("partition.metadata")); !f.LostData() {
+			t.Error("a copy of a guessed topic is trusted")
+		}
+	})
+}
+
+func TestPartitionRemovedByHandIsReportedOnce(t *testing.T) {
+	withLog(t, func(f *fixture) {
+		f.fill(1, 2)
+		f.SetHighWatermark(2)
+		must(t, errors.Join(f.store.Close(0), vfs.RemoveAll(f.disk, logDir)))
+		if f.open(f.disk); !f.LostData() {
+			t.Error("the loss went unnoticed")
+		}
+		if f.restart(); f.LostData() {
+			t.Error("the loss is reported again")
+		}
+	})
+}
+
+func TestFolderThatOnlyLooksDeletedIsLeftAlone(t *testing.T) {
+	withLog(t, func(f *fixture) {
+		must(t, errors.Join(f.disk.Mkdir(dataDir+"/to-delete"), vfs.WriteFile(f.disk, dataDir+"/to-delete/notes", []byte("keep me"))))
+		if f.restart(); f.disk.Find([]byte("keep me")) == nil {
+			t.Error("the folder is gone")
+		}
 	})
 }
 
@@ -192,18 +234,16 @@ func TestManyPartitionsCostFewFilesAndSyncs(t *testing.T) {
 	})
 }
 
-func TestStartAndMarksSurviveAPowerLoss(t *testing.T) {
+func TestStartSurvivesAPowerLoss(t *testing.T) {
 	withLog(t, func(f *fixture) {
 		f.fill(1, 4)
-		must(t, f.SetMarks(map[string]int64{"a": 1}))
 		must(t, f.ResetTo(2))
-		must(t, f.SetMarks(map[string]int64{"b": 2}))
 		f.put("a=1", "b=1")
 		must(t, f.AdvanceStart(3))
 		wantCode(t, f.AdvanceStart(5), kerr.OffsetOutOfRange)
 		f.restartOn(f.disk.Crash(nil))
-		if f.Offsets().Start != 3 || f.Mark("a") != 1 || f.Mark("b") != 2 {
-			t.Errorf("%+v with marks %d and %d", f.Offsets(), f.Mark("a"), f.Mark("b"))
+		if f.Offsets().Start != 3 {
+			t.Errorf("got %+v", f.Offsets())
 		}
 
 		must(t, f.store.Close(0))
@@ -232,96 +272,6 @@ func TestTruncationTakesTheCheckpointAndOpenRewritesAlong(t *testing.T) {
 		if got := f.Checkpoint().CleanOffset; got != 3 {
 			t.Errorf("the log is clean up to %d", got)
 		}
-	})
-}
-
-func failing(op memfs.Op, err error) func(memfs.Call) error {
-	return func(call memfs.Call) error {
-		if call.Op == op {
-			return err
-		}
-		return nil
-	}
-}
-
-func TestFailedSyncIsNeverRetriedIntoAFalseAcknowledgement(t *testing.T) {
-	for _, restart := range []bool{false, true} {
-		t.Run(fmt.Sprint("restart=", restart), func(t *testing.T) {
-			withLog(t, func(f *fixture) {
-				f.put("a=1")
-				time.Sleep(time.Second)
-				f.disk.Intercept(failing(memfs.OpSync, syscall.EIO))
-				for range 2 {
-					if err := f.Sync(1); !errors.Is(err, syscall.EIO) || f.Offsets().Durable > 0 {
-						t.Fatalf("got %v at %+v", err, f.Offsets())
-					}
-				}
-				if _, err := f.try(build(nil, 1000, "b=1")); errcode.Kind(err) != kerr.KafkaStorageError {
-					t.Fatalf("appending gave %v", err)
-				}
-				if f.disk.Intercept(nil); restart {
-					f.restartOn(f.killed())
-				}
-				f.put("b=1")
-				f.sync()
-				f.restartOn(f.disk.Crash(nil))
-				f.wantAllBut(2)
-			})
-		})
-	}
-}
-
-func TestRemovalThatMetAnErrorFinishesByItself(t *testing.T) {
-	withLog(t, func(f *fixture) {
-		f.fill(3, 1)
-		f.disk.Intercept(failing(memfs.OpRemove, syscall.EIO))
-		if f.AdvanceStart(2) == nil || f.Settle() == nil {
-			t.Error("the error is not reported")
-		}
-		f.put("a=1")
-		f.disk.Intercept(nil)
-		time.Sleep(time.Second)
-		f.wantGone("value-0001")
-	})
-}
-
-func TestFullDiskLeavesRoomToCompactAndRecoversByItself(t *testing.T) {
-	withLog(t, func(f *fixture) {
-		f.disk.SetCapacity(1 << 20)
-		f.restart()
-		var err error
-		for err == nil {
-			_, err = f.try(build(nil, 1000, "k="+strings.Repeat("v", 1000)))
-		}
-		wantCode(t, err, kerr.KafkaStorageError)
-		if !f.store.Dirs()[0].Full || f.Size() < 800<<10 {
-			t.Fatalf("refused at %d bytes: %v", f.Size(), err)
-		}
-		f.put("k")
-		f.roll()
-		f.wantAllBut(f.Offsets().End)
-		for _, s := range f.Segments() {
-			must(t, filter(f.Log, func(offset batch.Offset) bool { return offset%10 > 0 }, never, s))
-		}
-		f.put("k=fits again")
-	})
-}
-
-func TestRetentionWorksWithNoByteFree(t *testing.T) {
-	withLog(t, func(f *fixture) {
-		f.fill(3, 2)
-		f.put("last=1")
-		time.Sleep(time.Second)
-		f.disk.SetCapacity(1)
-		if _, err := f.try(build(nil, 1000, "a=1")); !vfs.IsFull(err) {
-			t.Fatalf("got %v", err)
-		}
-		must(t, f.AdvanceStart(7))
-		f.wantGone("value-")
-		f.wantGone("last")
-		f.disk.SetCapacity(1 << 30)
-		f.restartOn(f.disk.Crash(nil))
-		f.wantRange(7, 7)
 	})
 }
 

@@ -62,9 +62,7 @@ func (l *Log) stepStart(start, offset batch.Offset, doomed []*Segment) error {
 		l.keepProducersFrom(len(doomed))
 	}
 	if start < offset && len(doomed) != 1 {
-		s := l.state()
-		s.start = offset
-		err := l.writeState(s)
+		err := l.writeState(state{start: offset})
 		if err == nil {
 			return l.removeFront(doomed, offset)
 		}
@@ -284,8 +282,7 @@ func (l *Log) reset(offset batch.Offset) error {
 	if offset < 0 {
 		return errcode.New(kerr.OffsetOutOfRange, "a log cannot start at offset %d", offset)
 	}
-	s := l.state()
-	s.start, s.discarding = offset, true
+	s := state{start: offset, discarding: true}
 	afterUnlink := l.retire(l.halt(errCutting))
 	l.mu.Lock()
 	l.highWatermark, l.lostData = min(l.highWatermark, offset), false

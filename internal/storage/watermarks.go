@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -75,14 +76,34 @@ func (s *Store) SaveHighWatermarks() error {
 	return errors.Join(errs...)
 }
 
-func (s *Store) watermarksIn(d *dataDir) map[partitionKey]int64 {
+// savedWatermark returns what the last run saved for a log that this one has
+// not opened. It is exact after a clean stop, so the log cannot end below it.
+func (s *Store) savedWatermark(key partitionKey) (offset batch.Offset, exact bool) {
 	s.mu.Lock()
-	marks := maps.Clone(d.watermarks)
-	s.mu.Unlock()
-	for _, l := range s.openLogs() {
-		if l.dir == d {
-			marks[partitionKey{l.topicID, l.tp.Partition}] = int64(l.Offsets().HighWatermark)
+	defer s.mu.Unlock()
+	for _, d := range s.dirs {
+		if saved, ok := d.watermarks[key]; ok {
+			return batch.Offset(saved), d.clean
 		}
+	}
+	return 0, false
+}
+
+func (s *Store) watermarksIn(d *dataDir) map[partitionKey]int64 {
+	marks := map[partitionKey]int64{}
+	var open []*Log
+	s.mu.Lock()
+	for tp, f := range s.folders {
+		key := partitionKey{f.topicID, tp.Partition}
+		if saved, ok := d.watermarks[key]; ok {
+			marks[key] = saved
+		} else if f.dir == d && f.log != nil {
+			open = append(open, f.log)
+		}
+	}
+	s.mu.Unlock()
+	for _, l := range open {
+		marks[partitionKey{l.topicID, l.tp.Partition}] = int64(l.Offsets().HighWatermark)
 	}
 	return marks
 }

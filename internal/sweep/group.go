@@ -31,7 +31,7 @@ func (s *sweep) mergeLimitBytes() int64 {
 
 // groups returns the runs of segments that each become one, oldest first.
 func (s *sweep) groups() [][]*segment {
-	limitBytes := s.mergeLimitBytes()
+	limitBytes := min(s.mergeLimitBytes(), s.log.MergeRoomBytes())
 	candidates := make([]candidate, len(s.segments))
 	for i, seg := range s.segments {
 		candidates[i] = candidate{

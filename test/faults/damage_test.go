@@ -8,36 +8,45 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/test/harness"
 )
 
 const (
-	topic        = "events"
-	batchRecords = 100
+	topic         = "events"
+	batchRecords  = 100
+	smallSegments = "internal.segment.bytes=100000"
 )
 
 func withRecords(t *testing.T, count int, configs ...string) *harness.Node {
 	node := harness.Start(t)
-	writeRecords(t, node.Endpoint, 1, count, configs...)
+	node.CreateTopic(topic, 1, 1, append(configs, smallSegments)...)
+	writeRecords(t, node, count)
 	return node
 }
 
-// writeRecords creates the topic and fills several segments. The value of each record is its offset.
-func writeRecords(t *testing.T, brokers *harness.Endpoint, replicas int16, count int, configs ...string) {
-	brokers.CreateTopic(topic, 1, replicas, append(configs, "internal.segment.bytes=100000")...)
-	client := brokers.Client(kgo.DefaultProduceTopic(topic), kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.NoCompression()))
+// writeRecords makes its own batches, since a client may split them anywhere.
+// The value of each record is its offset.
+func writeRecords(t *testing.T, leader *harness.Node, count int) {
+	conn := harness.Dial(t, leader.Addr)
+	var builder batch.Builder
 	for offset := range count {
-		client.Produce(t.Context(), harness.Record(fmt.Sprint("key-", offset), valueAt(offset)), func(_ *kgo.Record, err error) {
-			if err != nil {
-				t.Error(err)
-			}
-		})
-		if (offset+1)%batchRecords == 0 {
-			harness.Check(t, client.Flush(t.Context()))
+		builder.Add(time.Now().UnixMilli(), fmt.Append(nil, "key-", offset), []byte(valueAt(offset)))
+		if builder.Count() < batchRecords {
+			continue
 		}
+		request := kmsg.NewPtrProduceRequest()
+		request.Version, request.Acks, request.TimeoutMillis = 9, 1, 30_000
+		if offset == count-1 {
+			request.Acks = -1
+		}
+		request.Topics = []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: builder.Build()}}}}
+		harness.Check(t, kerr.ErrorForCode(conn.Call(request).(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode))
 	}
 }
 
@@ -125,7 +134,7 @@ func TestFlippedByteInAClosedSegmentCostsOneBatch(t *testing.T) {
 	wantRecords(t, node, count+1, 1200, batchRecords)
 }
 
-func TestDamageThatMayHoldAnOverwrittenValueShowsAsOverdue(t *testing.T) {
+func TestDamageThatMayHoldAnOverwrittenValueShowsAsOverdueUntilItIsDropped(t *testing.T) {
 	t.Parallel()
 	node := withRecords(t, 10_000, "cleanup.policy=compact")
 	node.Stop()
@@ -144,13 +153,29 @@ func TestDamageThatMayHoldAnOverwrittenValueShowsAsOverdue(t *testing.T) {
 		return nil
 	})
 	awaitLogged(t, node, "cause=damage")
+
+	folder := node.PartitionDir(topic, 0)
+	wantMention(t, harness.CLI(t, "drop-damage", folder, "--yes").Run().Stderr, "locked by another process")
+	node.Stop()
+	wantMention(t, harness.CLI(t, "drop-damage", node.DataDir, "--yes").Run().Stderr, "is not a partition")
+	wantMention(t, harness.CLI(t, "drop-damage", folder).Run().Stderr, "add --yes")
+	wantMention(t, harness.CLI(t, "drop-damage", folder, "--yes").Output(), "offsets 100 to 199")
+	wantMention(t, harness.CLI(t, "drop-damage", folder).Output(), "has no damage")
+	node.Start()
+	if files, table := node.Find(valueAt(151)), harness.Replay(node.Read(topic, 0)); files != nil || len(table) != 10_000-batchRecords+1 {
+		t.Errorf("the old value is in %q, and %d keys are left", files, len(table))
+	}
+	if text := node.CLI("explain", topic).Output(); strings.Contains(text, "damaged") {
+		t.Errorf("explain still says: %s", text)
+	}
 }
 
 func TestDamagedReplicaIsCopiedAgain(t *testing.T) {
 	t.Parallel()
 	const count = 10_000
 	cluster := harness.StartCluster(t, 3)
-	writeRecords(t, cluster.Endpoint, 3, count)
+	cluster.CreateTopic(topic, 1, 3, smallSegments)
+	writeRecords(t, cluster.Leader(topic, 0), count)
 	node := cluster.Node(cluster.Leader(topic, 0).ID%3 + 1)
 	node.Kill()
 	edit(t, filesOf(t, node, ".log")[0], flipValueAt(150))
