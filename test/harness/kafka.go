@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 )
 
@@ -106,5 +107,18 @@ func (n *Node) Format() {
 	if n.cluster == nil {
 		args = append(args, "--standalone")
 	}
-	Tool(n.t, "kafka-storage", args...).Output()
+	if n.Release == "" {
+		Tool(n.t, "kafka-storage", args...).Output()
+		return
+	}
+	NewCommand(n.t, javaArgs(n.classPath(), quickStartFlags, toolClasses["kafka-storage"], args...)...).Output()
+}
+
+func (n *Node) classPath() string {
+	n.t.Helper()
+	if n.Release == "" {
+		return KafkaClassPath(n.t)
+	}
+	pom := regexp.MustCompile(`<kafka.version>[^<]*`).ReplaceAll(kafkaPOM, []byte("<kafka.version>"+n.Release))
+	return filepath.Join(Maven(n.t, "kafka", pom), "*")
 }

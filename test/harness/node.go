@@ -53,6 +53,8 @@ type Node struct {
 	Wrapper  []string // put before the command, such as prlimit and its flags
 	JVMFlags []string // for Kafka; the default starts fast and is not for benchmarks
 
+	Release string // another version of Kafka to run, such as "3.9.1"
+
 	settings  map[string]string
 	cluster   *Cluster // nil for a node on its own
 	clusterID string
@@ -183,7 +185,7 @@ func (n *Node) Launch() {
 	var args []string
 	if n.Kind == Kafka {
 		n.Format()
-		args = javaArgs(KafkaClassPath(n.t), n.JVMFlags, "kafka.Kafka", n.writeProperties())
+		args = javaArgs(n.classPath(), n.JVMFlags, "kafka.Kafka", n.writeProperties())
 	} else {
 		if n.Binary == "" {
 			n.Binary = Binary(n.t)

@@ -3,9 +3,11 @@
 package interop
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,22 +19,38 @@ import (
 	"github.com/winnow/winnow/test/harness"
 )
 
-// smallDisk is a node whose data folder is a file system of 24 MiB. That is
-// mounted in a namespace of the broker's own, and goes with the process.
+const smallDiskBytes = 24 << 20
+
+// smallDisk is a node whose data folder is a small file system. That is mounted
+// in the namespace of an idle process, needs no privilege, and goes with the test.
 type smallDisk struct {
 	*harness.Node
-	t    *testing.T
-	conn *harness.Conn
+	t *testing.T
 }
 
 func startOnSmallDisk(t *testing.T) smallDisk {
+	mountPoint := t.TempDir()
+	script := fmt.Sprintf(`mount -t tmpfs -o size=%d small "$0" && echo mounted && exec sleep 600`, smallDiskBytes)
+	holder := harness.NewCommand(t, "unshare", "--map-root-user", "--mount", "sh", "-c", script, mountPoint).Start()
+	harness.Eventually(t, func() error {
+		if !holder.Running() {
+			t.Fatal("cannot mount a file system in a user namespace")
+		}
+		return difference("mounted\n", holder.Log())
+	})
 	node := harness.Winnow.NewNode(t, promptCleanup...)
-	harness.Check(t, os.Mkdir(node.DataDir, 0o700))
-	node.Wrapper = []string{
-		"unshare", "--map-root-user", "--mount", "sh", "-c", `mount -t tmpfs -o size=24m small "$0" && exec "$@"`, node.DataDir,
-	}
+	node.DataDir = fmt.Sprintf("/proc/%d/root%s", holder.PID(), mountPoint)
+	node.Set("log.dirs=" + node.DataDir)
 	node.Start()
-	return smallDisk{node, t, harness.Dial(t, node.Addr)}
+	return smallDisk{node, t}
+}
+
+// fillUp takes every free byte, as another program might.
+func (d smallDisk) fillUp() {
+	err := os.WriteFile(filepath.Join(d.DataDir, rand.Text()), make([]byte, smallDiskBytes), 0o600)
+	if !errors.Is(err, syscall.ENOSPC) {
+		d.t.Fatalf("filling the disk gave %v", err)
+	}
 }
 
 // write sends 100 KB without the retries of a client.
@@ -42,17 +60,17 @@ func (d smallDisk) write(topic, key string) error {
 	request := kmsg.NewPtrProduceRequest()
 	request.Version, request.Acks, request.TimeoutMillis = 9, -1, 30_000
 	request.Topics = []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: builder.Build()}}}}
-	return kerr.ErrorForCode(d.conn.Call(request).(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode)
+	return kerr.ErrorForCode(harness.Dial(d.t, d.Addr).Call(request).(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode)
 }
 
 // writeUntilRefused gives every key two values, and returns how many were taken.
 func (d smallDisk) writeUntilRefused(topic string) (written int) {
 	for ; written < 1000; written++ {
-		if err := d.write(topic, fmt.Sprint(written/2)); errors.Is(err, kerr.KafkaStorageError) {
+		err := d.write(topic, fmt.Sprint(written/2))
+		if errors.Is(err, kerr.KafkaStorageError) {
 			break
-		} else {
-			harness.Check(d.t, err)
 		}
+		harness.Check(d.t, err)
 	}
 	if got := len(d.Read(topic, 0)); got != written {
 		d.t.Fatalf("read %d records on the full disk, of %d", got, written)
@@ -75,25 +93,30 @@ func TestFullDiskLeavesRoomToCompactAndRecoversByItself(t *testing.T) {
 	harness.Eventually(t, func() error { return node.write("state", "again") })
 }
 
-func TestRetentionFreesADiskThatSomethingElseHasFilled(t *testing.T) {
+func TestBrokerRestartsAndFreesADiskThatSomethingElseHasFilled(t *testing.T) {
 	t.Parallel()
+	const count = 60
 	node := startOnSmallDisk(t)
-	node.CreateTopic("events", 1, 1, "retention.ms=5000")
-	for range 60 {
+	node.CreateTopic("events", 1, 1)
+	for range count {
 		harness.Check(t, node.write("events", "k"))
 	}
-	filler := fmt.Sprintf("/proc/%d/root%s/filler", node.PID(), node.DataDir)
-	if err := os.WriteFile(filler, make([]byte, 24<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the disk gave %v", err)
-	}
-	if err := node.write("events", "k"); !errors.Is(err, kerr.KafkaStorageError) {
-		if start, _ := node.Offsets("events", 0); start == 0 {
+	for _, stop := range []func(){node.Kill, node.Stop} {
+		node.fillUp()
+		if err := node.write("events", "k"); !errors.Is(err, kerr.KafkaStorageError) {
 			t.Fatalf("writing to the full disk gave %v", err)
 		}
+		stop()
+		node.fillUp()
+		node.Start()
+		harness.Check(t, difference(count, len(node.Read("events", 0))))
 	}
-	harness.Eventually(t, func() error {
-		start, _ := node.Offsets("events", 0)
-		return difference(true, start >= 60)
-	})
+
+	node.fillUp()
+	node.AlterTopic("events", "retention.ms=1")
+	awaitRecords(t, node.Endpoint, "events")
 	harness.Eventually(t, func() error { return node.write("events", "again") })
+	if start, _ := node.Offsets("events", 0); start < count {
+		t.Errorf("the log starts at %d", start)
+	}
 }

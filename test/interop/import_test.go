@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,15 +18,18 @@ import (
 	"github.com/winnow/winnow/test/harness"
 )
 
+const newProtocolGroup = "shipping"
+
 var importedTopics = []string{"profiles", "payments"}
 
-// writeSomeOfEverything gives a broker some of everything that an import must carry over.
-func writeSomeOfEverything(t *testing.T, kafka *harness.Node) {
-	kafka.CreateTopic("payments", 1, 1, "retention.ms=1000")
+// writeSomeOfEverything gives brokers some of all that an import must carry over.
+// It leaves a transaction open.
+func writeSomeOfEverything(t *testing.T, kafka *harness.Endpoint, replicas int16) {
+	kafka.CreateTopic("payments", 1, replicas, "retention.ms=1000")
 	_, err := kafka.Admin().DeleteTopic(t.Context(), "payments")
 	harness.Check(t, err)
-	kafka.CreateTopic("profiles", 1, 1, "cleanup.policy=compact", "max.compaction.lag.ms=1000")
-	kafka.CreateTopic("payments", 2, 1, "segment.ms=3600000")
+	kafka.CreateTopic("profiles", 1, replicas, "cleanup.policy=compact", "max.compaction.lag.ms=1000")
+	kafka.CreateTopic("payments", 2, replicas, "segment.ms=3600000", fmt.Sprint("min.insync.replicas=", replicas/2+1))
 	_, err = kafka.Admin().AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: "log.cleaner.delete.retention.ms", Value: new("172800000")}})
 	harness.Check(t, err)
 
@@ -36,24 +40,61 @@ func writeSomeOfEverything(t *testing.T, kafka *harness.Node) {
 	kafka.Produce("profiles", segmentCloser())
 	harness.Eventually(t, func() error { return difference(7, len(kafka.Read("profiles", 0))) })
 
-	kafka.Produce("payments", harness.Record("p", "deleted"), harness.Record("p", "read"), harness.Record("p", "unread"))
-	till := kafka.Client(kgo.TransactionalID("till"), kgo.DefaultProduceTopic("payments"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	for _, value := range []string{"aborted", "committed"} {
-		harness.Check(t, till.BeginTransaction())
-		harness.Check(t, till.ProduceSync(t.Context(), harness.Record("p", value)).FirstErr())
-		harness.Check(t, till.EndTransaction(t.Context(), value == "committed"))
-	}
+	kafka.Produce("payments", harness.Record("p", "deleted"), harness.Record("p", "read"))
 	var at kadm.Offsets
 	at.AddOffset("payments", 0, 1, -1)
 	_, err = kafka.Admin().DeleteRecords(t.Context(), at)
 	harness.Check(t, err)
-	awaitRecords(t, kafka.Endpoint, "payments", "1:p=read", "2:p=unread", "5:p=committed")
-	at.AddOffset("payments", 0, 2, 0)
-	harness.Check(t, kafka.Admin().CommitAllOffsets(t.Context(), "billing", at))
+	readAsGroup(t, kafka, "billing", "1:p=read")
+
+	kafka.Produce("payments", harness.Record("p", "unread"))
+	till := tillOn(kafka)
+	for _, value := range []string{"aborted", "committed", "undecided"} {
+		harness.Check(t, till.BeginTransaction())
+		harness.Check(t, till.ProduceSync(t.Context(), harness.Record("p", value)).FirstErr())
+		if value != "undecided" {
+			harness.Check(t, till.EndTransaction(t.Context(), value == "committed"))
+		}
+	}
+	awaitRecords(t, kafka, "payments", "1:p=read", "2:p=unread", "5:p=committed")
+}
+
+func tillOn(brokers *harness.Endpoint) *kgo.Client {
+	return brokers.Client(kgo.TransactionalID("till"), kgo.TransactionTimeout(10*time.Minute),
+		kgo.DefaultProduceTopic("payments"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+}
+
+// readAsGroup joins a group, checks what it is given, commits that and leaves.
+func readAsGroup(t *testing.T, brokers *harness.Endpoint, group string, want ...string) {
+	t.Helper()
+	opts := []kgo.Opt{kgo.ConsumerGroup(group), kgo.ConsumeTopics("payments"), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100 * time.Millisecond)}
+	if group == newProtocolGroup {
+		opts = append(opts, kgo.ServerSideBalancer())
+	}
+	member := brokers.Client(opts...)
+	harness.Check(t, difference(want, harness.Describe(harness.Poll(t, member, len(want)))))
+	harness.Check(t, member.CommitUncommittedOffsets(t.Context()))
+	member.Close()
+}
+
+// carryOn checks that clients go on where writeSomeOfEverything left them.
+func carryOn(t *testing.T, winnow *harness.Node) {
+	readAsGroup(t, winnow.Endpoint, "billing", "2:p=unread", "5:p=committed")
+	till := tillOn(winnow.Endpoint)
+	harness.Check(t, till.BeginTransaction())
+	harness.Check(t, till.ProduceSync(t.Context(), harness.Record("p", "on Winnow")).FirstErr())
+	harness.Check(t, till.EndTransaction(t.Context(), kgo.TryCommit))
+	readAsGroup(t, winnow.Endpoint, "billing", "9:p=on Winnow")
+
+	// Imported records have no time of arrival, which must not make them seem old.
+	winnow.AlterTopic("payments", "retention.ms=3600000", "erasure.deadline.ms=500")
+	harness.Eventually(t, func() error { return difference(4, len(winnow.Read("payments", 0))) })
+	winnow.Restart()
+	awaitRecords(t, winnow.Endpoint, "payments", "1:p=read", "2:p=unread", "5:p=committed", "9:p=on Winnow")
 }
 
 // visibleState is what clients can tell of the imported topics.
-func visibleState(t *testing.T, node *harness.Node) map[string]any {
+func visibleState(t *testing.T, node *harness.Endpoint) map[string]any {
 	details, err := node.Admin().Metadata(t.Context(), importedTopics...)
 	harness.Check(t, err)
 	configs, err := node.Admin().DescribeTopicConfigs(t.Context(), importedTopics...)
@@ -99,8 +140,9 @@ func TestFolderThatKafkaWroteIsInspectedAndImported(t *testing.T) {
 	t.Parallel()
 	// A low threshold makes Kafka snapshot its metadata, so that the import reads a snapshot and the log after it.
 	kafka := harness.Kafka.Start(t, append([]string{"log.retention.hours=-1", "metadata.log.max.record.bytes.between.snapshots=2000"}, promptCleanup...)...)
-	writeSomeOfEverything(t, kafka)
-	want := visibleState(t, kafka)
+	writeSomeOfEverything(t, kafka.Endpoint, 1)
+	readAsGroup(t, kafka.Endpoint, newProtocolGroup, "1:p=read", "2:p=unread", "5:p=committed")
+	want := visibleState(t, kafka.Endpoint)
 	winnow := harness.Winnow.NewNode(t)
 	importing := harness.CLI(t, "import", kafka.DataDir, "--into", winnow.DataDir, "--properties", filepath.Join(kafka.Dir, "server.properties"))
 	requireRefusal(t, importing, "stop it first")
@@ -120,15 +162,9 @@ func TestFolderThatKafkaWroteIsInspectedAndImported(t *testing.T) {
 	harness.Check(t, difference(before, fingerprints(t, kafka.DataDir)))
 
 	winnow.Start()
-	harness.Check(t, difference(want, visibleState(t, winnow)))
-	member := winnow.Client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("payments"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	harness.Check(t, difference([]string{"2:p=unread", "5:p=committed"}, harness.Describe(harness.Poll(t, member, 2))))
-
-	till := winnow.Client(kgo.TransactionalID("till"), kgo.DefaultProduceTopic("payments"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	harness.Check(t, till.BeginTransaction())
-	harness.Check(t, till.ProduceSync(t.Context(), harness.Record("p", "on Winnow")).FirstErr())
-	harness.Check(t, till.EndTransaction(t.Context(), kgo.TryCommit))
-	harness.Check(t, difference([]string{"7:p=on Winnow"}, harness.Describe(harness.Poll(t, member, 1))))
+	harness.Check(t, difference(want, visibleState(t, winnow.Endpoint)))
+	carryOn(t, winnow)
+	readAsGroup(t, winnow.Endpoint, newProtocolGroup, "9:p=on Winnow")
 
 	elsewhere := harness.CLI(t, "import", kafka.DataDir, "--into", filepath.Join(t.TempDir(), "data"))
 	harness.Check(t, os.RemoveAll(kafka.PartitionDir("payments", 1)))
