@@ -7,48 +7,49 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/winnow/winnow/test/harness"
 )
 
 func init() {
-	register(Row{Name: "quiet", Order: 60, Title: "10,000 quiet partitions with deadlines", WinnowOnly: true, Extra: true, Measure: quiet})
+	register(Row{Name: "quiet", Order: 60, Title: "Quiet partitions with deadlines", WinnowOnly: true, Extra: true, Measure: quiet})
 }
 
 const (
-	quietTopics, quietPartitions = 100, 100
-	quietDeadline                = 2 * time.Second
-	quietRetention               = time.Hour
-	// quietLead is the time for loading, idling and restarting before anything expires.
-	quietLead = 100 * time.Second
-	quietIdle = 20 * time.Second
+	// maxQuietTopics is for a size of 1 GiB or more; a smaller size has fewer.
+	maxQuietTopics, quietPartitions = 100, 100
+
+	quietDeadline = 2 * time.Second
+	quietIdle     = 20 * time.Second
+	// quietNotice lets a change of retention reach every partition before it bites.
+	quietNotice = 10 * time.Second
 
 	expiringValue, lastingValue = "soon-to-expire", "here-to-stay"
 )
 
 func quietTopic(i int) string { return fmt.Sprint("quiet-", i) }
 
-// quiet gives every partition a record that expires at the same instant, in one
-// batch with a younger record, so that each must then be rewritten.
+// quiet gives every partition an old record, in one batch with a younger one,
+// so that each must be rewritten when the old ones expire together.
 func quiet(b *Bench) {
+	topics := int(min(max(maxQuietTopics*b.Bytes>>30, 1), maxQuietTopics))
 	node := b.NewNode()
 	node.Unset("log.flush.before.ack")
 	node.Start()
-	for i := range quietTopics {
-		node.CreateTopic(quietTopic(i), quietPartitions, 1,
-			fmt.Sprint("retention.ms=", quietRetention.Milliseconds()), fmt.Sprint("erasure.deadline.ms=", quietDeadline.Milliseconds()))
-	}
-	expiry := time.Now().Add(quietLead)
-	for i := range quietTopics {
+	old := time.Now().Add(-time.Hour)
+	for i := range topics {
+		node.CreateTopic(quietTopic(i), quietPartitions, 1, fmt.Sprint("erasure.deadline.ms=", quietDeadline.Milliseconds()))
 		var records []*kgo.Record
 		for partition := range int32(quietPartitions) {
 			records = append(records,
-				&kgo.Record{Partition: partition, Value: []byte(expiringValue), Timestamp: expiry.Add(-quietRetention)},
+				&kgo.Record{Partition: partition, Value: []byte(expiringValue), Timestamp: old},
 				&kgo.Record{Partition: partition, Value: []byte(lastingValue)})
 		}
 		node.Produce(quietTopic(i), records...)
 	}
+	b.Report("partitions", float64(topics*quietPartitions), "")
 	b.awaitRest(node)
 	cpuBefore := b.CPUSeconds(node)
 	time.Sleep(quietIdle)
@@ -61,16 +62,23 @@ func quiet(b *Bench) {
 	began := time.Now()
 	node.Stop()
 	b.Report("stop", time.Since(began).Seconds(), "s")
-	b.Report("start after a clean stop", timeToServe(node), "s")
+	b.Report("start after a clean stop", timeToServe(node, topics), "s")
+	b.Report("start after a clean stop: CPU", b.CPUSeconds(node), "s")
 	node.Kill()
-	b.Report("start after kill -9", timeToServe(node), "s")
+	b.Report("start after kill -9", timeToServe(node, topics), "s")
+	b.awaitRest(node)
+	b.expireTogether(node, topics, old)
+}
 
-	if time.Now().After(expiry) {
-		b.Fatalf("the records expired before the broker had restarted")
-	}
+func (b *Bench) expireTogether(node *harness.Node, topics int, old time.Time) {
+	expiry := time.Now().Add(quietNotice)
+	retention := kadm.AlterConfig{Name: "log.retention.ms", Value: new(fmt.Sprint(expiry.Sub(old).Milliseconds()))}
+	responses, err := node.Admin().AlterBrokerConfigs(b.Context(), []kadm.AlterConfig{retention})
+	harness.Check(b, err)
+	harness.Check(b, responses[0].Err)
 	time.Sleep(time.Until(expiry))
-	cpuBefore = b.CPUSeconds(node)
-	for i := range quietTopics {
+	cpuBefore := b.CPUSeconds(node)
+	for i := range topics {
 		for partition := range int32(quietPartitions) {
 			b.awaitExpired(node.PartitionDir(quietTopic(i), partition))
 		}
@@ -92,10 +100,10 @@ func (b *Bench) awaitRest(node *harness.Node) {
 	})
 }
 
-func timeToServe(node *harness.Node) (seconds float64) {
+func timeToServe(node *harness.Node, topics int) (seconds float64) {
 	began := time.Now()
 	node.Start()
-	node.Offsets(quietTopic(quietTopics-1), quietPartitions-1)
+	node.Offsets(quietTopic(topics-1), quietPartitions-1)
 	return time.Since(began).Seconds()
 }
 
