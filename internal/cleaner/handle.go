@@ -32,10 +32,12 @@ type Handle struct {
 	upkeep, sweep task
 	smallSweep    bool // the lane of the sweep that waits or runs
 	requests      []*request
-	memory        memory
-	progress      *Progress
-	history       []Cleaning
-	dirtyRatio    float64
+	// Requests and duties take turns when both wait, so that neither starves the other.
+	servedLast, dutiesNext bool
+	memory                 memory
+	progress               *Progress
+	history                []Cleaning
+	dirtyRatio             float64
 	// worst is the duty that is due first. Lateness counts from excusedMs at the earliest.
 	worst     policy.Duty
 	excusedMs int64
@@ -265,10 +267,12 @@ func (h *Handle) schedule(v view) {
 	}
 
 	duties, wakeMs := h.ready(&v, false)
-	if readyMs := h.upkeep.readyMs(v.nowMs); len(duties) > 0 && readyMs <= v.nowMs {
-		c.upkeep.put(&h.upkeep.ticket, firstDueMs(duties), 0)
-	} else if len(duties) > 0 {
+	switch readyMs := h.upkeep.readyMs(v.nowMs); {
+	case len(duties) == 0 && h.upkeep.failure == "":
+	case readyMs > v.nowMs:
 		wakeMs = min(wakeMs, readyMs)
+	default:
+		c.upkeep.put(&h.upkeep.ticket, firstDueMs(duties), 0)
 	}
 
 	duties, nextMs := h.ready(&v, true)
@@ -276,8 +280,9 @@ func (h *Handle) schedule(v view) {
 	switch readyMs := h.sweep.readyMs(v.nowMs); {
 	case h.sweep.running:
 	case len(h.requests) > 0:
+		h.dutiesNext = h.servedLast && len(duties) > 0
 		h.queueSweep(v.state.Totals().Bytes, min(firstDueMs(duties), h.requests[0].atMs))
-	case len(duties) == 0:
+	case len(duties) == 0 && h.sweep.failure == "":
 	case readyMs > v.nowMs:
 		wakeMs = min(wakeMs, readyMs)
 	case h.upkeep.queue != nil || h.upkeep.running:

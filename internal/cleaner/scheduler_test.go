@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -132,6 +133,98 @@ func TestFailedSweepIsRetriedAndShownWhileRetentionGoesOn(t *testing.T) {
 			b.Fatalf("%+v\n%s", stats, log)
 		}
 	})
+}
+
+func TestFailureEndsWhenItsWorkIsDoneAnotherWay(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		p := b.add(quick...)
+		b.disk.Intercept(func(call memfs.Call) error {
+			if strings.HasSuffix(call.Name, ".cleaned") && call.Op == memfs.OpWrite {
+				return syscall.EIO
+			}
+			return nil
+		})
+		p.put("a=1", "a=2")
+		b.sleep(60_000)
+		b.disk.Intercept(nil)
+		p.compact()
+		b.sleep(1)
+		if status := p.Status(); status.Failure != "" || b.cleaner.Stats().Failing != 0 {
+			b.Fatalf("%+v", status)
+		}
+	})
+}
+
+func TestFailureLastsAsLongAsTheFileThatCannotBeRemoved(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		p := b.add("retention.ms=1000")
+		p.put("a=expired")
+		p.roll()
+		synctest.Wait()
+		b.disk.Intercept(func(call memfs.Call) error {
+			if strings.HasSuffix(call.Name, ".log") && call.Op == memfs.OpRemove {
+				return syscall.EIO
+			}
+			return nil
+		})
+		b.sleep(60_000)
+		if !b.holds("expired") || b.cleaner.Stats().Failing != 1 || p.Status().Cause != policy.Failure {
+			b.Fatalf("%+v", p.Status())
+		}
+		b.disk.Intercept(nil)
+		b.sleep(1000)
+		if b.holds("expired") || b.cleaner.Stats().Failing != 0 || p.Status().OverdueMs != 0 {
+			b.Fatalf("%+v", p.Status())
+		}
+	})
+}
+
+func TestAStreamOfErasuresDoesNotStarveCompaction(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		p := b.add(quick...)
+		p.fill(100, 50)
+		ctx, cancel := context.WithCancel(b.Context())
+		var callers sync.WaitGroup
+		for range 3 {
+			callers.Go(func() {
+				for ctx.Err() == nil {
+					_, _ = p.Erase(ctx, 100, is("nobody"))
+				}
+			})
+		}
+		b.sleep(3000)
+		if records := p.Status().State.Totals().Records; records != 50 {
+			b.Errorf("%d records are left", records)
+		}
+		cancel()
+		callers.Wait()
+	}, slowDisk)
+}
+
+func TestTakingBackASettingStopsItsSweep(t *testing.T) {
+	for _, setting := range []string{"cleanup.policy=delete", "min.compaction.lag.ms=3600000"} {
+		withBroker(t, func(b *broker) {
+			p := b.addLongRewrite()
+			b.sleep(5000)
+			p.set(setting)
+			b.sleep(60_000)
+			if p.Status().State.Totals().Records != 10_000 || b.cleaner.Stats().Failures != 0 {
+				b.Fatal(p.describe())
+			}
+		}, slowDisk)
+	}
+}
+
+func TestEachThreadTakesALongRewrite(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		for range 4 {
+			b.addLongRewrite()
+		}
+		b.sleep(1000)
+		if running := b.cleaner.Stats().Running; running != 3 {
+			b.Fatalf("%d sweeps are running", running)
+		}
+	}, slowDisk, "log.cleaner.threads=3")
 }
 
 func TestLatenessNamesItsCause(t *testing.T) {

@@ -114,8 +114,21 @@ func (h *Handle) Status() Status {
 
 func (h *Handle) failure() string { return cmp.Or(h.sweep.failure, h.upkeep.failure) }
 
+func (h *Handle) taskFor(d policy.Duty) *task {
+	if d.Action == policy.Sweep {
+		return &h.sweep
+	}
+	return &h.upkeep
+}
+
 func (h *Handle) noteWorst(v view) {
-	h.worst = policy.Duty{DueMs: policy.Never}
+	// A duty leaves the log's state before its files leave the disk.
+	t := h.taskFor(h.worst)
+	unfinished := (t.running || t.failure != "") && h.worst.Hold == "" &&
+		!slices.ContainsFunc(v.duties, func(d policy.Duty) bool { return d.Action == h.worst.Action && d.Reason == h.worst.Reason })
+	if !unfinished {
+		h.worst = policy.Duty{DueMs: policy.Never}
+	}
 	for _, d := range v.duties {
 		if d.DueMs < h.worst.DueMs {
 			h.worst = d
@@ -137,14 +150,10 @@ func (h *Handle) excuse(nowMs int64) {
 }
 
 func (h *Handle) cause() policy.Hold {
-	task := &h.upkeep
-	if h.worst.Action == policy.Sweep {
-		task = &h.sweep
-	}
 	switch {
 	case h.worst.Hold != "":
 		return h.worst.Hold
-	case task.failure != "":
+	case h.taskFor(h.worst).failure != "":
 		return policy.Failure
 	case h.worst.DueMs < h.addedMs && h.excusedMs == 0:
 		return policy.Stopped

@@ -27,6 +27,9 @@ func (h *Handle) startUpkeep() func() {
 		v := h.observe()
 		duties := h.readyNow(&v, false)
 		var err error
+		if len(duties) == 0 {
+			err = h.mend(&h.upkeep)
+		}
 		if slices.ContainsFunc(duties, func(d policy.Duty) bool { return d.Action == policy.Roll }) {
 			err = h.partition.Log().Roll()
 		}
@@ -36,6 +39,18 @@ func (h *Handle) startUpkeep() func() {
 		}
 		h.finish(&h.upkeep, err, upkeepRest, upkeepBackoff)
 	}
+}
+
+// mend is the work of a task that has no duty. A failure can outlast its duty,
+// and is over only once no file is left that the failed attempt meant to remove.
+func (h *Handle) mend(t *task) error {
+	h.cleaner.mu.Lock()
+	failed := t.failure != ""
+	h.cleaner.mu.Unlock()
+	if !failed {
+		return errNothingToDo
+	}
+	return h.partition.Log().Settle()
 }
 
 func (h *Handle) readyNow(v *view, sweeps bool) []policy.Duty {
@@ -87,7 +102,7 @@ func (h *Handle) deleteSegments(reason policy.Reason) (rollErr error) {
 // startSweep is called with cleaner.mu held, and the work that it returns without.
 func (h *Handle) startSweep() func() {
 	h.sweep.running = true
-	if len(h.requests) > 0 {
+	if h.servedLast = len(h.requests) > 0 && !h.dutiesNext; h.servedLast {
 		r := h.requests[0]
 		h.requests = h.requests[1:]
 		return func() { h.serve(r) }
@@ -96,7 +111,7 @@ func (h *Handle) startSweep() func() {
 		v := h.observe()
 		duties := h.readyNow(&v, true)
 		if len(duties) == 0 {
-			h.finish(&h.sweep, errNothingToDo, 0, 0)
+			h.finish(&h.sweep, h.mend(&h.sweep), sweepRest, sweepBackoff)
 			return
 		}
 		_, err := h.runSweep(h.ctx, v, duties, nil)
@@ -165,7 +180,13 @@ func (h *Handle) equip(job *sweep.Job, cleaning Cleaning, bytes int64) (small bo
 	progress := &Progress{Reason: cleaning.Reason, StartedMs: cleaning.StartedMs, TotalBytes: 2 * bytes}
 	h.progress = progress
 	job.KeyMemoryBytes = c.tuning.keyShare(small)
-	job.Pace = func(ctx context.Context, bytes int) error { return c.throttle.wait(ctx, small, bytes) }
+	job.Pace = func(ctx context.Context, bytes int) error {
+		// Whoever takes back a setting must not lose more to a sweep that began under it.
+		if !job.Settings.SweepsAlike(h.partition.Settings()) {
+			return storage.ErrStale
+		}
+		return c.throttle.wait(ctx, small, bytes)
+	}
 	job.Progress = func(doneBytes, totalBytes int64) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -186,7 +207,7 @@ func (h *Handle) finish(t *task, err error, rest, maxBackoff time.Duration) {
 	case err == nil:
 		t.failures, t.failure = 0, ""
 	case h.ctx.Err() != nil || errors.Is(err, storage.ErrStale) || errors.Is(err, storage.ErrClosed):
-		// The log was truncated or closed meanwhile: no fault, and simply tried again.
+		// The log or its settings changed meanwhile: no fault, and simply tried again.
 	default:
 		t.failures++
 		c.counters.Failures++

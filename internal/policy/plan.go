@@ -1,6 +1,9 @@
 package policy
 
-import "github.com/winnow/winnow/internal/batch"
+import (
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/config"
+)
 
 // Plan is what one sweep must do for a set of duties. Whatever its plan, a
 // sweep also drops all else that the settings allow and that needs no
@@ -45,6 +48,14 @@ func PlanSweep(st State, s Settings, nowMs int64, duties ...Duty) Plan {
 		}
 	}
 	return plan
+}
+
+// SweepsAlike reports whether a sweep would drop the same records, and give the
+// same horizons, under other.
+func (s Settings) SweepsAlike(other config.Topic) bool {
+	return s.Compact == other.Compact && s.Delete == other.Delete && s.RetentionMs == other.RetentionMs &&
+		s.ErasureDeadlineMs == other.ErasureDeadlineMs && s.MinCompactionLagMs == other.MinCompactionLagMs &&
+		s.DeleteRetentionMs == other.DeleteRetentionMs
 }
 
 // HasExpired reports whether a sweep may find single records of seg to expire.

@@ -69,6 +69,10 @@ func (w *rewriter) replace(ctx context.Context, group []*segment) (err error) {
 			return err
 		}
 	}
+	// A group that is all dead has read nothing, so Pace has had no say in it.
+	if err := w.pace(ctx, 0); err != nil {
+		return err
+	}
 	size := w.out.Size()
 	w.result.Purged = w.result.Purged || purges(group)
 	if err := w.out.Commit(); err != nil {
