@@ -61,6 +61,14 @@ func (s *Segment) Summary() policy.Summary {
 // ReadAt reads the segment's bytes as they are, unchecked.
 func (s *Segment) ReadAt(p []byte, pos int64) (int, error) { return s.file.ReadAt(p, pos) }
 
+// Prefetch says that a part of the segment is about to be read.
+func (s *Segment) Prefetch(pos, n int64) {
+	_ = s.file.use(func(file vfs.File) error { // the read itself will meet any error
+		vfs.Prefetch(file, pos, n)
+		return nil
+	})
+}
+
 // add counts and indexes a batch that now ends the file.
 func (s *Segment) add(b batch.Batch, stats batch.Stats, intervalBytes int64) {
 	pos := s.summary.Bytes

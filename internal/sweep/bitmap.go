@@ -2,27 +2,36 @@ package sweep
 
 import "math/bits"
 
-// ordinal numbers the records that a sweep reads, oldest first. Offsets would
-// not do for a bitmap, because compaction leaves them sparse without bound.
+// ordinal numbers the records that a sweep reads, in the order of their offsets.
+// Those would not do for a bitmap, because compaction leaves them sparse without
+// bound. The sweep begins with the newest record, so that is -1, and all are negative.
 type ordinal int64
 
-type bitmap []uint64
+// bitmap is a set of ordinals, with the newest in its first bit.
+type bitmap struct{ words []uint64 }
 
-func newBitmap(size ordinal) bitmap { return make(bitmap, size/64+1) }
+// cover makes room for the ordinals from first on.
+func (m *bitmap) cover(first ordinal) {
+	m.words = append(m.words, make([]uint64, int(-first/64+1)-len(m.words))...)
+}
 
-func (m bitmap) set(i ordinal)      { m[i>>6] |= 1 << (i & 63) }
-func (m bitmap) has(i ordinal) bool { return m[i>>6]>>(i&63)&1 != 0 }
+func (m *bitmap) set(i ordinal)      { m.words[^i>>6] |= 1 << (^i & 63) }
+func (m *bitmap) has(i ordinal) bool { return m.words[^i>>6]>>(^i&63)&1 != 0 }
 
-func (m bitmap) setRange(from, to ordinal) {
+func (m *bitmap) setRange(from, to ordinal) {
 	for i := from; i < to; i++ {
 		m.set(i)
 	}
 }
 
 // count returns how many bits are set from from up to, but not including, to.
-func (m bitmap) count(from, to ordinal) ordinal {
-	total := bits.OnesCount64(m[to>>6]&(1<<(to&63)-1)) - bits.OnesCount64(m[from>>6]&(1<<(from&63)-1))
-	for _, word := range m[from>>6 : to>>6] {
+func (m *bitmap) count(from, to ordinal) ordinal {
+	if from == to {
+		return 0
+	}
+	low, high := -to, -from
+	total := bits.OnesCount64(m.words[high>>6]&(1<<(high&63)-1)) - bits.OnesCount64(m.words[low>>6]&(1<<(low&63)-1))
+	for _, word := range m.words[low>>6 : high>>6] {
 		total += bits.OnesCount64(word)
 	}
 	return ordinal(total)

@@ -3,6 +3,7 @@ package sweep
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/winnow/winnow/internal/vfs"
@@ -23,7 +24,7 @@ var errOverflow = errors.New("the keys do not fit the key memory")
 // in the spill.
 type keys struct {
 	table *table
-	dead  bitmap
+	dead  *bitmap
 	// Records below firstDirty are already compacted: they can be overwritten,
 	// but overwrite nothing, and so take no room.
 	firstDirty ordinal
@@ -31,11 +32,12 @@ type keys struct {
 	overflowed bool
 }
 
-// newKeys spends an eighth of memoryBytes on the spill's buffers.
-func newKeys(dead bitmap, firstDirty, dirty ordinal, memoryBytes int64, scratch func() (vfs.File, error)) *keys {
+// newKeys expects about all entries, of which dirty are dirty. It spends an eighth
+// of memoryBytes on the spill's buffers.
+func newKeys(dead *bitmap, dirty, all ordinal, memoryBytes int64, scratch func() (vfs.File, error)) *keys {
 	return &keys{
-		table: newTable(dirty, memoryBytes-memoryBytes/8), dead: dead, firstDirty: firstDirty,
-		spill: &spill{open: scratch, bufferBytes: memoryBytes / 8, expected: firstDirty + dirty},
+		table: newTable(dirty, memoryBytes-memoryBytes/8), dead: dead, firstDirty: math.MinInt64,
+		spill: &spill{open: scratch, bufferBytes: memoryBytes / 8, expected: all},
 	}
 }
 
@@ -51,35 +53,44 @@ func (k *keys) dropSpill() {
 	}
 }
 
-// probeRun is how many slots are loaded at once: few enough to stay in the cache.
-const probeRun = 256
-
 // offer takes entries newest first, all older than those offered before. It
 // reports whether they have all been judged; the others are by finish.
 func (k *keys) offer(entries []entry) (judged bool, err error) {
 	judged = true
 	t := k.table
-	for run := range slices.Chunk(entries, probeRun) {
-		t.warm(run)
-		for _, e := range run {
-			slot, found := t.find(e.digest)
-			switch {
-			case found:
-				k.dead.set(e.ordinal)
-			case e.ordinal < k.firstDirty && !k.overflowed:
-			case t.room > 0:
-				t.put(slot, e.digest)
-			case k.spill == nil:
-				return false, errOverflow
-			default:
-				k.overflowed, judged = true, false
-				if err := k.spill.add(e); err != nil {
-					return false, errors.Join(errOverflow, err)
-				}
+	for _, e := range entries {
+		slot, found := t.find(e.digest)
+		switch {
+		case found:
+			k.dead.set(e.ordinal)
+		case e.ordinal < k.firstDirty && !k.overflowed:
+		case t.room > 0:
+			t.put(slot, e.digest)
+		case k.spill == nil:
+			return false, errOverflow
+		default:
+			k.overflowed, judged = true, false
+			if err := k.spill.add(e); err != nil {
+				return false, errors.Join(errOverflow, err)
 			}
 		}
 	}
 	return judged, nil
+}
+
+// probeRun is how many places are fetched at once: few enough to stay in the cache.
+const probeRun = 64
+
+func (k *keys) offerSpilled(entries []entry) error {
+	for run := range slices.Chunk(entries, probeRun) {
+		for i := range run {
+			k.table.prefetch(run[i].digest)
+		}
+		if _, err := k.offer(run); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // restart empties the table for another set of keys.
@@ -105,7 +116,7 @@ func (k *keys) finish(ctx context.Context) error {
 			if entries, err = k.spill.read(entries, block); err != nil {
 				return errors.Join(errOverflow, err)
 			}
-			if _, err := k.offer(entries); err != nil {
+			if err := k.offerSpilled(entries); err != nil {
 				return err
 			}
 		}

@@ -40,17 +40,20 @@ func TestKeysAgreeWithAMapHoweverLittleTheMemory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		log := rapid.SliceOfN(rapid.Uint16Max(600), 1, 2000).Draw(t, "keys")
 		firstDirty := ordinal(rapid.IntRange(0, len(log)).Draw(t, "first dirty"))
-		disk, dead, h := memfs.New(), newBitmap(ordinal(len(log))), newHasher()
-		k := newKeys(dead, firstDirty, ordinal(len(log))-firstDirty, rapid.Int64Range(0, 20_000).Draw(t, "memory"),
+		size := ordinal(len(log))
+		disk, dead, h := memfs.New(), &bitmap{}, newHasher()
+		dead.cover(-size)
+		k := newKeys(dead, size-firstDirty, size, rapid.Int64Range(0, 20_000).Draw(t, "memory"),
 			func() (vfs.File, error) { return disk.Create("/spill") })
 		defer k.close()
+		k.firstDirty = firstDirty - size
 
 		var entries []entry
 		newer, want := map[uint16]bool{}, make([]bool, len(log))
 		for i := ordinal(len(log)) - 1; i >= 0; i-- {
 			want[i] = newer[log[i]]
 			newer[log[i]] = newer[log[i]] || i >= firstDirty
-			entries = append(entries, entry{h.sum(binary.BigEndian.AppendUint16(nil, log[i])), i})
+			entries = append(entries, entry{h.sum(binary.BigEndian.AppendUint16(nil, log[i])), i - size})
 		}
 		if _, err := k.offer(entries); err != nil {
 			t.Fatal(err)
@@ -60,8 +63,8 @@ func TestKeysAgreeWithAMapHoweverLittleTheMemory(t *testing.T) {
 		}
 		var count ordinal
 		for i := range want {
-			if dead.has(ordinal(i)) != want[i] || dead.count(0, ordinal(i)) != count {
-				t.Fatalf("record %d: dead is %v, after %d others", i, !want[i], dead.count(0, ordinal(i)))
+			if at := ordinal(i) - size; dead.has(at) != want[i] || dead.count(-size, at) != count {
+				t.Fatalf("record %d: dead is %v, after %d others", i, !want[i], dead.count(-size, at))
 			}
 			if want[i] {
 				count++

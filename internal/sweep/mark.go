@@ -25,8 +25,15 @@ func (s *sweep) mark(ctx context.Context) error {
 	if !s.Compact {
 		return m.pass(ctx)
 	}
-	dirty := s.records - s.firstDirty
-	m.hasher, m.keys = newHasher(), newKeys(s.dead, s.firstDirty, dirty, s.KeyMemoryBytes, s.log.Scratch)
+	var dirty, all ordinal // at most, by the summaries
+	for _, seg := range s.segments {
+		if seg.marked && s.compacts(seg) {
+			if all += ordinal(seg.Records); seg.end > s.before.CleanOffset {
+				dirty += ordinal(seg.Records)
+			}
+		}
+	}
+	m.hasher, m.keys = newHasher(), newKeys(&s.dead, dirty, all, s.KeyMemoryBytes, s.log.Scratch)
 	defer m.keys.close()
 	err := m.pass(ctx)
 	if err == nil {
@@ -46,6 +53,14 @@ func (s *sweep) mark(ctx context.Context) error {
 
 func (m *marker) pass(ctx context.Context) error {
 	for _, seg := range slices.Backward(m.segments) {
+		if seg.surveyed && seg.spans == nil {
+			if err := m.survey(ctx, seg); err != nil {
+				return err
+			}
+			if m.keys != nil && seg.firstDirty > seg.first {
+				m.keys.firstDirty = max(m.keys.firstDirty, seg.firstDirty)
+			}
+		}
 		if !seg.marked {
 			m.advance(seg.surveyedBytes())
 			continue
@@ -103,7 +118,7 @@ func (m *marker) markBatch(seg *segment, b batch.Batch, first ordinal) (batch.St
 	}
 	var stats batch.Stats
 	rule := m.ruleFor(seg, b)
-	compare := m.keys != nil && !b.Control() && b.NextOffset() <= m.after.CleanOffset
+	compare := m.keys != nil && !b.Control() && !rule.aborted && b.NextOffset() <= m.after.CleanOffset
 	entries, r := m.entries[:0], &m.reader
 	r.Reset(b)
 	for i := first; r.Next(); i++ {
@@ -114,7 +129,10 @@ func (m *marker) markBatch(seg *segment, b batch.Batch, first ordinal) (batch.St
 			m.dead.set(i)
 		}
 		if compare && record.Key != nil {
-			entries = append(entries, entry{m.hasher.sum(record.Key), i})
+			// Its place in the table arrives while the next keys are hashed.
+			d := m.hasher.sum(record.Key)
+			m.keys.table.prefetch(d)
+			entries = append(entries, entry{d, i})
 		}
 	}
 	m.entries = entries

@@ -16,6 +16,9 @@ const (
 	readBytes = 256 << 10
 	// Below smallBatchBytes, reading whole batches is cheaper than a read for each header.
 	smallBatchBytes = 2 << 10
+	// aheadBytes is how far the disk is asked to read ahead of a walk, whose
+	// scattered reads the system does not take for a sequence.
+	aheadBytes = 4 << 20
 	// maxSpans bounds the survey's memory, to about 20 MiB.
 	maxSpans = 1 << 17
 )
@@ -30,9 +33,9 @@ type segment struct {
 	spared bool
 	// Only a surveyed segment has spans, and ordinals for its records. Only a
 	// marked one has its records read, and counts in its spans.
-	surveyed, marked bool
-	spans            []span
-	first, next      ordinal
+	surveyed, marked        bool
+	spans                   []span
+	first, firstDirty, next ordinal
 	// litter is set if it is worth rewriting for the empty headers that it can shed.
 	litter bool
 	// purges is set if it loses a record that needed Job.PurgeBelow.
@@ -98,8 +101,11 @@ func (s *sweep) expired(seg *segment, err error) bool {
 func (s *sweep) walk(ctx context.Context, seg *segment, visit func(position int64, header batch.Batch) bool) error {
 	damage := seg.file.Damage()
 	var window []byte // the bytes from position on that have been read
-	size, nextOffset := int64(smallBatchBytes), seg.BaseOffset
+	size, nextOffset, asked := int64(smallBatchBytes), seg.BaseOffset, int64(0)
 	for position := int64(0); position < seg.Bytes; position += size {
+		for ; asked < min(position+aheadBytes, seg.Bytes); asked += readBytes {
+			seg.file.Prefetch(asked, readBytes)
+		}
 		if len(damage) > 0 && damage[0].Position <= position {
 			size, window, damage = max(damage[0].Position+damage[0].Bytes-position, 0), nil, damage[1:]
 			continue
@@ -131,87 +137,6 @@ func (s *sweep) walk(ctx context.Context, seg *segment, visit func(position int6
 		window = window[min(size, int64(len(window))):]
 	}
 	return nil
-}
-
-// compacts reports whether seg lies in the part of the log whose keys are compared.
-func (s *sweep) compacts(seg *segment) bool {
-	return s.Compact && seg.end > s.start && seg.BaseOffset < s.after.CleanOffset
-}
-
-// concerns reports whether any mark that compares no keys can apply to seg.
-func (s *sweep) concerns(seg *segment) bool {
-	switch {
-	case seg.end <= s.start:
-		return false // retention's to delete
-	case seg.BaseOffset < s.start && s.before.TrimmedOffset < s.start,
-		s.Settings.HasExpired(&seg.Summary, s.NowMs) && seg.BaseOffset < s.expireBelow(),
-		s.Settings.PastHorizon(seg.HorizonMs, s.NowMs) && seg.BaseOffset < s.purgeBelow,
-		seg.end > s.before.AbortedOffset && s.aborted.overlaps(seg.BaseOffset, seg.end):
-		return true
-	}
-	return s.Erase != nil && (seg.BaseOffset < s.Erase.Fence || s.Settings.Compact && seg.Tombstones > 0)
-}
-
-// expireBelow is how far single records may expire. On a compacted topic a
-// record shadows its key's older ones, so it is treated as a tombstone is.
-func (s *sweep) expireBelow() batch.Offset {
-	if s.Settings.Compact {
-		return s.purgeBelow
-	}
-	return s.stable
-}
-
-func (s *sweep) survey(ctx context.Context) error {
-	for _, seg := range s.segments {
-		seg.marked = s.concerns(seg) || s.compacts(seg) && !seg.spared
-		// A marker's horizon depends on the batches before it, whatever their keys.
-		seg.surveyed = seg.marked || s.compacts(seg) && seg.Markers > 0
-		s.surveyedBytes += seg.surveyedBytes()
-	}
-	s.totalBytes = 2 * s.surveyedBytes // once to mark, once to rewrite
-	s.advance(0)
-	for _, seg := range s.segments {
-		seg.first = s.records
-		if seg.surveyed {
-			if err := s.surveySegment(ctx, seg, max(s.surveyedBytes/maxSpans, smallBatchBytes)); err != nil {
-				return err
-			}
-		}
-		seg.next = s.records
-	}
-	s.dead, s.restamp = newBitmap(s.records), newBitmap(s.records)
-	return nil
-}
-
-func (s *sweep) surveySegment(ctx context.Context, seg *segment, spanBytes int64) error {
-	return s.walk(ctx, seg, func(position int64, header batch.Batch) bool {
-		last := len(seg.spans) - 1
-		if last < 0 || seg.spans[last].size >= spanBytes || seg.spans[last].position+seg.spans[last].size != position {
-			seg.spans = append(seg.spans, span{position: position, first: s.records, base: header.BaseOffset()})
-			last++
-		}
-		s.records += ordinal(header.Count())
-		sp := &seg.spans[last]
-		sp.size, sp.next, sp.nextOffset = sp.size+int64(header.Size()), s.records, header.NextOffset()
-		if header.NextOffset() <= max(s.before.CleanOffset, s.start) {
-			s.firstDirty = s.records
-		}
-		// A transactional header keeps its marker, so it goes whatever that costs.
-		if s.sheds(header) && (header.Transactional() || header.NextOffset() <= s.start || seg.Bytes <= 4*readBytes) {
-			seg.litter = true
-		}
-		return true
-	})
-}
-
-// sheds reports whether header is of an empty batch that need not stay.
-func (s *sweep) sheds(header batch.Batch) bool {
-	return header.Count() == 0 && !s.mustStay(header.BaseOffset(), header.NextOffset())
-}
-
-// mustStay reports whether a batch in [from, to) must leave a header when it is emptied.
-func (s *sweep) mustStay(from, to batch.Offset) bool {
-	return to > max(s.stable, s.start) || s.isPinned(from, to)
 }
 
 // adjacent returns how many of the first spans, as given by at, lie side by side

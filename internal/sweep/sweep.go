@@ -2,9 +2,9 @@
 // the expiry of single records and erasure are one sweep with different marks:
 //
 //  1. Spare the clean segments that hold none of the keys written since.
-//  2. Survey the batch headers, to number the records and cut segments into spans.
-//  3. Mark dead records in a bitmap, newest first.
-//  4. Rewrite the segments that have any, oldest first, so that a crash cannot
+//  2. Mark dead records in a bitmap, newest first. A survey of each segment's
+//     batch headers numbers its records, and cuts it into spans.
+//  3. Rewrite the segments that have any, oldest first, so that a crash cannot
 //     leave a value without its tombstone or a transaction without its marker.
 package sweep
 
@@ -33,7 +33,7 @@ type Job struct {
 	PurgeBelow batch.Offset
 	// Erase, if set, names keys to remove under any policy.
 	Erase *Erasure
-	// Pace, if set, is told of each read and write and may delay the sweep.
+	// Pace, if set, is told of each read and write and may delay or end the sweep.
 	Pace func(ctx context.Context, bytes int) error
 	// Progress, if set, is told how far the sweep has come.
 	Progress func(doneBytes, totalBytes int64)
@@ -95,9 +95,8 @@ type sweep struct {
 	aborted       abortedRanges
 	pinned        []batch.Offset
 
-	records    ordinal
-	firstDirty ordinal
-	dead       bitmap
+	oldest ordinal // of the records surveyed so far
+	dead   bitmap
 	// restamp is set for a batch's first record if the batch is to gain a delete
 	// horizon, or to lose the one that it has.
 	restamp bitmap
@@ -115,7 +114,7 @@ func (s *sweep) run(ctx context.Context) error {
 	if err := s.snapshot(); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{s.bound, s.spare, s.survey, s.mark, s.markMarkers, s.rewrite} {
+	for _, step := range []func(context.Context) error{s.bound, s.spare, s.choose, s.mark, s.markMarkers, s.rewrite} {
 		if err := step(ctx); err != nil {
 			return err
 		}

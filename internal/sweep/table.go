@@ -25,7 +25,6 @@ type table struct {
 	digests []digest
 	room    int // how many more keys it takes
 	release func()
-	warmed  uint64
 }
 
 // groupsFor leaves a table half empty, which is quicker, if its memory allows.
@@ -66,23 +65,11 @@ func (d digest) matches(tags uint64) uint64 {
 
 func firstSlot(mask uint64) int { return bits.TrailingZeros64(mask) / 8 }
 
-// warm loads what find will compare. These loads do not wait for each other, so
-// their cache misses overlap, which those of find cannot.
-func (t *table) warm(entries []entry) {
-	tags, sum := t.tags, t.warmed
-	for i := range entries {
-		sum += tags[share(entries[i].hi, len(tags))]
-	}
-	for i := range entries {
-		group := share(entries[i].hi, len(tags))
-		mask := entries[i].matches(tags[group])
-		slot := group*groupSlots + firstSlot(mask)
-		if mask == 0 {
-			slot = 0
-		}
-		sum += t.digests[slot].lo
-	}
-	t.warmed = sum
+// prefetch starts to fetch what find and put will need for d, and does not wait.
+// Much of the table is never in a cache, so this hides most of a search's time.
+func (t *table) prefetch(d digest) {
+	group := share(d.hi, len(t.tags))
+	prefetch(&t.tags[group], &t.digests[group*groupSlots])
 }
 
 // find reports whether d is there and, if it is not, the slot where it belongs.

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package vfs
+
+// Prefetch does nothing on this system.
+func Prefetch(File, int64, int64) {}
