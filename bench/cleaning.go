@@ -56,11 +56,12 @@ func (b *Bench) newSubject(node *harness.Node, topic string, segmentBytes int) *
 	return &subject{Bench: b, node: node, topic: topic, next: dataset{timestampMs: began.UnixMilli()}}
 }
 
-// compressed keeps the last compressed dataset, which takes longer to make than to load.
-var compressed struct {
-	codec   batch.Codec
-	count   int64
-	batches []batch.Batch
+// compressed keeps the compressed datasets, which take longer to make than to load.
+var compressed = map[compressedName][]batch.Batch{}
+
+type compressedName struct {
+	codec batch.Codec
+	count int64
 }
 
 func (s *subject) write(count int64, codec batch.Codec, keyOf func(offset int64) int64) {
@@ -68,10 +69,13 @@ func (s *subject) write(count int64, codec batch.Codec, keyOf func(offset int64)
 	d.count, d.codec, d.keyOf = count, codec, keyOf
 	batches := d.batches()
 	if codec != batch.None {
-		if compressed.codec != codec || compressed.count != count {
-			compressed.codec, compressed.count, compressed.batches = codec, count, slices.Collect(batches)
+		name := compressedName{codec, count}
+		if compressed[name] == nil {
+			for b := range batches {
+				compressed[name] = append(compressed[name], slices.Clone(b)) // without its spare room
+			}
 		}
-		batches = slices.Values(compressed.batches)
+		batches = slices.Values(compressed[name])
 	}
 	s.load(s.node, s.topic, batches)
 	s.datasets, s.next.first = append(s.datasets, d), d.first+count

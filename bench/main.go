@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/winnow/winnow/internal/config"
@@ -58,7 +59,7 @@ func run() error {
 		return errors.New("-size must be 16MiB or more and -repeats 1 or more, and there are no other arguments")
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	printHead(os.Stdout, bytes, *repeats)
 	var failures error

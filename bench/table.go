@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/test/harness"
@@ -30,14 +31,20 @@ func (t *table) add(kind harness.Kind, label, unit string, value float64) {
 }
 
 func printHead(w io.Writer, bytes int64, repeats int) {
-	processor := "an unknown processor"
-	info, _ := os.ReadFile("/proc/cpuinfo") // without it the name stays unknown
-	if match := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); match != nil {
-		processor = string(match[1])
-	}
-	fmt.Fprintf(w, "%d cores of %s, %s; %s of data; medians of %d.\n\n",
-		runtime.NumCPU(), processor, runtime.Version(), config.FormatBytes(bytes), repeats)
+	memoryKiB, _ := strconv.ParseFloat(systemFact("meminfo", `MemTotal: *(\d+)`), 64) // 0 if unknown
+	fmt.Fprintf(w, "%d cores of %s, %.0f GiB of memory, Linux %s, %s. %s of data; medians of %d.\n\n",
+		runtime.NumCPU(), systemFact("cpuinfo", `model name\s*: (.*)`), memoryKiB/(1<<20),
+		systemFact("sys/kernel/osrelease", `([\d.]+)`), runtime.Version(), config.FormatBytes(bytes), repeats)
 	fmt.Fprintln(w, "| Work | Figure | Winnow | Kafka | Kafka / Winnow |\n|---|---|--:|--:|--:|")
+}
+
+// systemFact returns what the pattern's group matches in a file of /proc.
+func systemFact(file, pattern string) string {
+	text, _ := os.ReadFile("/proc/" + file) // without it the fact stays unknown
+	if match := regexp.MustCompile(pattern).FindSubmatch(text); match != nil {
+		return string(match[1])
+	}
+	return "(unknown)"
 }
 
 func (t table) print(w io.Writer, title string) {

@@ -77,6 +77,7 @@ func TestForgetting(t *testing.T) {
 		"deadline-turned-on":   deadlineAppliesToWhatIsAlreadyThere,
 		"retention-by-size":    retentionBytesKeepsTheNewest,
 		"minimum-lag-is-first": minimumLagComesFirst,
+		"transactions":         onlyCommittedRecordsOverwrite,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -185,10 +186,7 @@ func deadlineAppliesToWhatIsAlreadyThere(p topic) {
 	p.create("retention.ms=-1")
 	p.Produce(p.name, harness.Record("a", p.text("deleted")), harness.Record("b", "kept"))
 	p.deleteBelow(1)
-	producer := p.Client(kgo.TransactionalID(p.name), kgo.DefaultProduceTopic(p.name))
-	harness.Check(p.T, producer.BeginTransaction())
-	harness.Check(p.T, producer.ProduceSync(p.Context(), harness.Record("c", p.text("aborted"))).FirstErr())
-	harness.Check(p.T, producer.EndTransaction(p.Context(), kgo.TryAbort))
+	p.begin(harness.Record("c", p.text("aborted")))(kgo.TryAbort)
 	if len(p.node.Find(p.text("deleted"))) == 0 || len(p.node.Find(p.text("aborted"))) == 0 {
 		p.Fatal("without a deadline both records should still be in their segment")
 	}
@@ -218,6 +216,22 @@ func minimumLagComesFirst(p topic) {
 	if took := time.Since(before); took < 3*time.Second-time.Millisecond {
 		p.Fatalf("compacted within %v", took)
 	}
+}
+
+func onlyCommittedRecordsOverwrite(p topic) {
+	p.create(quick...)
+	p.Produce(p.name, harness.Record("a", "kept"), harness.Record("b", p.text("second")),
+		harness.Record("c", p.text("first")), harness.Record("c", "new"))
+	p.begin(harness.Record("a", p.text("aborted")))(kgo.TryAbort)
+	end := p.begin(harness.Record("b", "committed"))
+	p.wantGone(p.text("first"), time.Now().Add(2*time.Second))
+	p.wantGone(p.text("aborted"), time.Now().Add(2*time.Second))
+	if len(p.node.Find(p.text("second"))) == 0 {
+		p.Fatal("an open transaction has overwritten a value")
+	}
+	end(kgo.TryCommit)
+	p.wantGone(p.text("second"), time.Now().Add(2*time.Second))
+	p.wantRecords("0:a=kept", "3:c=new", "6:b=committed")
 }
 
 func TestEndOffsetOutlivesAFinalTombstone(t *testing.T) {

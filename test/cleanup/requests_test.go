@@ -33,3 +33,12 @@ func (p topic) deleteBelow(offset int64) {
 	harness.Check(p.T, err)
 	harness.Check(p.T, deleted.Error())
 }
+
+// begin writes a record in a transaction, and returns the function that ends it.
+func (p topic) begin(record *kgo.Record) (end func(kgo.TransactionEndTry)) {
+	p.Helper()
+	producer := p.Client(kgo.TransactionalID(p.name), kgo.DefaultProduceTopic(p.name))
+	harness.Check(p.T, producer.BeginTransaction())
+	harness.Check(p.T, producer.ProduceSync(p.Context(), record).FirstErr())
+	return func(outcome kgo.TransactionEndTry) { harness.Check(p.T, producer.EndTransaction(p.Context(), outcome)) }
+}
