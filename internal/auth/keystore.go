@@ -66,7 +66,7 @@ func parseStore(content []byte, storePassword, keyPassword string) (store, error
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
 		return store{}, errors.New("the password is wrong or missing")
 	} else if err != nil {
-		return store{}, fmt.Errorf("%w (PEM is the safest format for certificates alone)", err)
+		return store{}, fmt.Errorf("%w; a PKCS#12 file must hold one key, or be a trust store made by keytool; PEM always works", err)
 	}
 	signer, _ := key.(crypto.Signer)
 	return store{signer, append([]*x509.Certificate{leaf}, others...)}, nil
@@ -88,7 +88,7 @@ func parsePEM(content []byte, keyPassword string) (s store, err error) {
 			s.key, err = parsePrivateKey(label, der, keyPassword)
 		}
 		if err != nil {
-			return store{}, fmt.Errorf("a %s block: %w", label, err)
+			return store{}, fmt.Errorf("the %s block: %w", label, err)
 		}
 	}
 	return s, nil

@@ -18,6 +18,11 @@ var clientAuthTypes = map[string]tls.ClientAuthType{
 	"required":  tls.RequireAndVerifyClientCert,
 }
 
+// listenerPrefix starts the name of a setting that is for one listener.
+func listenerPrefix(listener string) string {
+	return "listener.name." + strings.ToLower(listener) + "."
+}
+
 func (s *Security) secureListeners(endpoints config.Endpoints) (err error) {
 	for _, listener := range append(slices.Clone(endpoints.Brokers), endpoints.HTTP) {
 		if listener.Name == endpoints.HTTP.Name && listener != endpoints.HTTP {
@@ -61,7 +66,7 @@ func (s *Security) secure(listener config.Listener, isHTTP bool) (secured secure
 // listener: SASL_SSL ignores it, as in Kafka, and HTTP also takes passwords.
 func (s *Security) clientAuthOf(listener config.Listener, isHTTP bool) tls.ClientAuthType {
 	clientAuth := clientAuthTypes[config.TLSClientAuth.In(s.settings.ForListener(listener.Name))]
-	_, own := s.settings.Static["listener.name."+strings.ToLower(listener.Name)+"."+config.TLSClientAuth.Name]
+	_, own := s.settings.Static[listenerPrefix(listener.Name)+config.TLSClientAuth.Name]
 	switch {
 	case own || clientAuth == tls.NoClientCert:
 	case listener.Protocol.SASL():
@@ -89,7 +94,7 @@ func (s *Security) newSASL(listener string) (*SASL, error) {
 			continue
 		}
 		if offer.plainUsers = line.users(); len(offer.plainUsers) == 0 {
-			return nil, fmt.Errorf(`PLAIN needs a user_NAME="password" option in listener.name.%s.plain.sasl.jaas.config`, strings.ToLower(listener))
+			return nil, fmt.Errorf(`PLAIN needs a user_NAME="password" option in %splain.sasl.jaas.config`, listenerPrefix(listener))
 		}
 	}
 	return offer, nil

@@ -3,6 +3,7 @@ package auth
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/des"
 	"crypto/pbkdf2"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -18,11 +19,21 @@ const maxKeyIterations = 10_000_000
 
 // The parts of PBES2 (RFC 8018) that current OpenSSL and Java write, by object identifier.
 var (
-	aesKeyBytes = map[string]int{"2.16.840.1.101.3.4.1.2": 16, "2.16.840.1.101.3.4.1.22": 24, "2.16.840.1.101.3.4.1.42": 32}
-	keyHashes   = map[string]func() hash.Hash{
+	keyCiphers = map[string]keyCipher{
+		"2.16.840.1.101.3.4.1.2":  {aes.NewCipher, 16, aes.BlockSize},
+		"2.16.840.1.101.3.4.1.22": {aes.NewCipher, 24, aes.BlockSize},
+		"2.16.840.1.101.3.4.1.42": {aes.NewCipher, 32, aes.BlockSize},
+		"1.2.840.113549.3.7":      {des.NewTripleDESCipher, 24, des.BlockSize}, // the default of openssl req
+	}
+	keyHashes = map[string]func() hash.Hash{
 		"": sha1.New, "1.2.840.113549.2.7": sha1.New, "1.2.840.113549.2.9": sha256.New, "1.2.840.113549.2.11": sha512.New,
 	}
 )
+
+type keyCipher struct {
+	newBlock             func(key []byte) (cipher.Block, error)
+	keyBytes, blockBytes int
+}
 
 type encryptedKey struct {
 	Scheme struct {
@@ -51,23 +62,23 @@ func decryptPKCS8(der []byte, password string) ([]byte, error) {
 	var encrypted encryptedKey
 	_, err := asn1.Unmarshal(der, &encrypted)
 	derivation, cbc := encrypted.Scheme.Params.Derivation.Params, encrypted.Scheme.Params.Cipher
-	newHash, keyBytes := keyHashes[derivation.Hash.Algorithm.String()], aesKeyBytes[cbc.ID.String()]
-	if err != nil || newHash == nil || keyBytes == 0 || derivation.Iterations > maxKeyIterations ||
-		len(cbc.IV) != aes.BlockSize || len(encrypted.Data)%aes.BlockSize != 0 {
-		return nil, errors.New("it is not encrypted with PBKDF2 and AES; convert it with openssl pkcs8 -topk8 -v2 aes-256-cbc")
+	newHash, kind := keyHashes[derivation.Hash.Algorithm.String()], keyCiphers[cbc.ID.String()]
+	if err != nil || newHash == nil || kind.newBlock == nil || derivation.Iterations > maxKeyIterations ||
+		len(cbc.IV) != kind.blockBytes || len(encrypted.Data)%kind.blockBytes != 0 {
+		return nil, errors.New("it is not encrypted with PBKDF2 and AES or 3DES; convert it with openssl pkcs8 -topk8 -v2 aes-256-cbc")
 	}
-	key, err := pbkdf2.Key(newHash, password, derivation.Salt, derivation.Iterations, keyBytes)
+	key, err := pbkdf2.Key(newHash, password, derivation.Salt, derivation.Iterations, kind.keyBytes)
 	if err != nil {
 		return nil, err
 	}
-	block, err := aes.NewCipher(key)
+	block, err := kind.newBlock(key)
 	if err != nil {
 		return nil, err
 	}
 	cipher.NewCBCDecrypter(block, cbc.IV).CryptBlocks(encrypted.Data, encrypted.Data)
 	// The key is an ASN.1 value, so its own length tells it from the padding.
 	var decrypted asn1.RawValue
-	if padding, err := asn1.Unmarshal(encrypted.Data, &decrypted); err != nil || len(padding) > aes.BlockSize {
+	if padding, err := asn1.Unmarshal(encrypted.Data, &decrypted); err != nil || len(padding) > kind.blockBytes {
 		return nil, errors.New("ssl.key.password is wrong or missing")
 	}
 	return decrypted.FullBytes, nil

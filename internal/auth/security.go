@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -77,9 +78,29 @@ func New(opts Options) (*Security, error) {
 	if err := s.readPeerLogin(endpoints.InterBroker); err != nil && opts.Clustered {
 		return nil, fmt.Errorf("brokers cannot log in to each other on the listener %s: %w", endpoints.InterBroker, err)
 	}
+	s.warnOfIdleSettings(endpoints)
 	s.http = s.httpLoginFor(endpoints)
 	s.Authorizer, err = s.newAuthorizer()
 	return s, err
+}
+
+// warnOfIdleSettings points out what looks like protection and gives none.
+// Kafka starts with such a file, so Winnow does too.
+func (s *Security) warnOfIdleSettings(endpoints config.Endpoints) {
+	listeners := append([]string{"ETCD"}, config.ControllerListenerNames.In(s.settings)...)
+	for _, listener := range append(slices.Clone(endpoints.Brokers), endpoints.HTTP) {
+		listeners = append(listeners, listener.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.settings.Static)) {
+		if strings.HasPrefix(name, "listener.name.") && !slices.ContainsFunc(listeners, func(listener string) bool {
+			return strings.HasPrefix(name, listenerPrefix(listener))
+		}) {
+			s.log.Warn("ignoring a security setting that names no listener of this node", "setting", name)
+		}
+	}
+	if config.SuperUsers.In(s.settings) != "" && config.AuthorizerClass.In(s.settings) == "" {
+		s.log.Warn("super.users is set, but everyone has all rights until authorizer.class.name turns ACLs on")
+	}
 }
 
 // UseMetadata connects the ACLs, users and quotas to where they are kept, and

@@ -103,6 +103,20 @@ func TestASettingThatCannotBeHonouredStopsStartUp(t *testing.T) {
 	}
 }
 
+func TestSettingsThatProtectNothingArePointedOut(t *testing.T) {
+	startup, err := config.Load("", nil, []string{
+		"super.users=User:admin", "listener.name.plaintxet.ssl.client.auth=required",
+		"listener.name.plaintext.ssl.client.auth=none", "listener.name.controller.ssl.client.auth=none", "listener.name.http.ssl.client.auth=none",
+	})
+	check(t, err)
+	var logged strings.Builder
+	_, err = New(Options{Static: startup.Values, Logger: slog.New(slog.NewTextHandler(&logged, nil))})
+	check(t, err)
+	if log := logged.String(); strings.Count(log, "\n") != 2 || !strings.Contains(log, "plaintxet") || !strings.Contains(log, "authorizer.class.name") {
+		t.Errorf("the log is:\n%s", log)
+	}
+}
+
 func TestANodeAloneNeedsNoLoginOfItsOwn(t *testing.T) {
 	_, err := build(false, saslListener, "sasl.enabled.mechanisms=SCRAM-SHA-256")
 	check(t, err)

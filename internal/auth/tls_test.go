@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/des"
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"crypto/tls"
@@ -52,18 +53,22 @@ func handshake(t *testing.T, access Access, client *tls.Config) (principal, serv
 
 // encryptedPEM encrypts a key as openssl pkcs8 -topk8 -v2 aes-256-cbc does.
 func encryptedPEM(t testing.TB, holder *authtest.Holder, password string) []byte {
+	return encryptedPEMWith(t, holder, password, asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 1, 42}, keyCipher{aes.NewCipher, 32, aes.BlockSize})
+}
+
+func encryptedPEMWith(t testing.TB, holder *authtest.Holder, password string, id asn1.ObjectIdentifier, kind keyCipher) []byte {
 	der, err := x509.MarshalPKCS8PrivateKey(holder.Key)
 	check(t, err)
-	padding := aes.BlockSize - len(der)%aes.BlockSize
+	padding := kind.blockBytes - len(der)%kind.blockBytes
 	encrypted := encryptedKey{Data: append(der, bytes.Repeat([]byte{byte(padding)}, padding)...)}
 	derivation, cbc := &encrypted.Scheme.Params.Derivation, &encrypted.Scheme.Params.Cipher
 	encrypted.Scheme.ID, derivation.ID = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 13}, asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 12}
 	derivation.Params.Salt, derivation.Params.Iterations = []byte("pepper"), 2048
 	derivation.Params.Hash.Algorithm = asn1.ObjectIdentifier{1, 2, 840, 113549, 2, 9}
-	cbc.ID, cbc.IV = asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 1, 42}, make([]byte, aes.BlockSize)
-	key, err := pbkdf2.Key(sha256.New, password, derivation.Params.Salt, 2048, 32)
+	cbc.ID, cbc.IV = id, make([]byte, kind.blockBytes)
+	key, err := pbkdf2.Key(sha256.New, password, derivation.Params.Salt, 2048, kind.keyBytes)
 	check(t, err)
-	block, err := aes.NewCipher(key)
+	block, err := kind.newBlock(key)
 	check(t, err)
 	cipher.NewCBCEncrypter(block, cbc.IV).CryptBlocks(encrypted.Data, encrypted.Data)
 	der, err = asn1.Marshal(encrypted)
@@ -79,7 +84,9 @@ func TestStoresWorkInEveryFormThatPeopleHave(t *testing.T) {
 	}
 	fromWindows := func(text []byte) []byte { return []byte("\ufeff" + strings.ReplaceAll(string(text), "\n", " \r\n")) }
 	key, chain, _ := strings.Cut(strings.ReplaceAll(string(broker.PEM()), "\n", " "), "----- -----")
+	tripleDES := encryptedPEMWith(t, broker, "secret", asn1.ObjectIdentifier{1, 2, 840, 113549, 3, 7}, keyCipher{des.NewTripleDESCipher, 24, des.BlockSize})
 	for name, settings := range map[string][]string{
+		"from openssl req": files(tripleDES, ca.PEM(), "ssl.key.password=secret"),
 		"PEM":              files(broker.PEM(), ca.PEM(), "ssl.keystore.type=PEM"),
 		"authority first":  files(slices.Concat(ca.PEM(), broker.PEM()), ca.PEM()),
 		"BOM and CRLF":     files(fromWindows(broker.PEM()), fromWindows(ca.PEM())),
