@@ -38,7 +38,8 @@ func latency(b *Bench) {
 		dirty.roll()
 		syscall.Sync()
 		b.reportLatency(" while cleaning", b.measureLatency(node, fmt.Sprint("busy-", run), latencyWindow, dirty.compact))
-		b.dropTopic(node.Endpoint, dirty.topic)
+		_, err := node.Admin().DeleteTopic(b.Context(), dirty.topic)
+		harness.Check(b, err)
 	}
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -10,13 +11,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/test/harness"
 )
 
 func init() {
-	register(Row{Name: "traffic", Order: 20, Title: "Produce and consume, 100 B records", Measure: traffic(1, valueBytes)})
-	register(Row{Name: "traffic-1k", Order: 21, Title: "The same with 1 KiB records", Measure: traffic(1, 1<<10)})
-	register(Row{Name: "traffic-replicated", Order: 22, Title: "The same on three replicas, 100 B records", Measure: traffic(3, valueBytes)})
+	register(Row{Name: "traffic", Order: 20, Title: "Produce and consume", Measure: traffic(1, valueBytes, 1<<10)})
+	register(Row{Name: "replicated", Order: 21, Title: "The same on three replicas", Measure: traffic(3, valueBytes)})
+	register(Row{Name: "replicated-1k", Order: 22, Title: "The same on three replicas", Extra: true, Measure: traffic(3, 1<<10)})
 	register(Row{Name: "flush", Order: 50, Title: "Produce a sixteenth as much, with fsync before each acknowledgement", Measure: flushing})
 }
 
@@ -104,63 +106,78 @@ func (b *Bench) spent(nodes []*harness.Node, work func()) (cpuSeconds, seconds f
 	return b.CPUSeconds(nodes...) - cpuBefore, time.Since(began).Seconds()
 }
 
-func (b *Bench) dropTopic(brokers *harness.Endpoint, topic string) {
-	_, err := brokers.Admin().DeleteTopic(b.Context(), topic)
-	harness.Check(b, err)
+// promptDeletion keeps Kafka from deleting one run's files during a later run.
+func (b *Bench) promptDeletion() []string {
+	if b.Kind != harness.Kafka {
+		return nil
+	}
+	return []string{"log.segment.delete.delay.ms=100", "log.initial.task.delay.ms=100"}
 }
 
-func traffic(replicas, recordValueBytes int) func(*Bench) {
+// dropTopic returns once the topic's files are gone.
+func (b *Bench) dropTopic(topic string, nodes ...*harness.Node) {
+	_, err := nodes[0].Admin().DeleteTopic(b.Context(), topic)
+	harness.Check(b, err)
+	for _, node := range nodes {
+		harness.Eventually(b, func() error {
+			left, err := filepath.Glob(node.PartitionDir(topic, 0) + "*")
+			if len(left) > 0 {
+				return fmt.Errorf("%s is still there", left[0])
+			}
+			return err
+		})
+	}
+}
+
+// traffic measures each size of value in turn, on the same brokers.
+func traffic(replicas int, valueSizes ...int) func(*Bench) {
 	return func(b *Bench) {
-		var brokers *harness.Endpoint
 		var nodes []*harness.Node
 		if replicas == 1 {
-			node := b.Start()
-			brokers, nodes = node.Endpoint, []*harness.Node{node}
+			nodes = append(nodes, b.Start(b.promptDeletion()...))
 		} else {
-			cluster := b.StartCluster(replicas)
-			brokers, nodes = cluster.Endpoint, cluster.Nodes
+			nodes = b.StartCluster(replicas, b.promptDeletion()...).Nodes
 		}
-		for run := range b.Repeats + 1 {
-			s := b.newStream(b.Bytes, recordValueBytes)
-			if run == 0 {
-				s.batches /= 2
-			}
-			// One leader for all runs, so that the warm-up counts.
-			topic := fmt.Sprint("traffic-", run)
-			b.createLedByFirst(brokers, nodes, topic)
-			addr := nodes[0].Addr
-			produceCPU, produceSeconds := b.spent(nodes, func() { s.produce(addr, topic) })
-			consumeCPU, consumeSeconds := b.spent(nodes, func() { s.consume(addr, topic) })
-			b.dropTopic(brokers, topic)
-			if run > 0 {
-				b.Report("CPU", produceCPU+consumeCPU, "s")
-				b.Report("CPU to produce", produceCPU, "s")
-				b.Report("CPU to consume", consumeCPU, "s")
-				b.Report("time", produceSeconds+consumeSeconds, "s")
+		b.newStream(b.Bytes/2, valueSizes[0]).roundTrip("warm-up", nodes)
+		for _, size := range valueSizes {
+			records := config.FormatBytes(int64(size)) + " records: "
+			for run := range b.Repeats {
+				produceCPU, consumeCPU, seconds := b.newStream(b.Bytes, size).roundTrip(fmt.Sprint("traffic-", size, "-", run), nodes)
+				b.Report(records+"CPU", produceCPU+consumeCPU, "s")
+				b.Report(records+"CPU to produce", produceCPU, "s")
+				b.Report(records+"CPU to consume", consumeCPU, "s")
+				b.Report(records+"time", seconds, "s")
 			}
 		}
 	}
 }
 
+// roundTrip always has the first node lead, so that the warm-up counts.
+func (s stream) roundTrip(topic string, nodes []*harness.Node) (produceCPU, consumeCPU, seconds float64) {
+	s.createLedByFirst(topic, nodes)
+	produceCPU, produceSeconds := s.spent(nodes, func() { s.produce(nodes[0].Addr, topic) })
+	consumeCPU, consumeSeconds := s.spent(nodes, func() { s.consume(nodes[0].Addr, topic) })
+	s.dropTopic(topic, nodes...)
+	return produceCPU, consumeCPU, produceSeconds + consumeSeconds
+}
+
 // createLedByFirst makes a topic of one partition, with every node in sync at all times.
-func (b *Bench) createLedByFirst(brokers *harness.Endpoint, nodes []*harness.Node, name string) {
+func (b *Bench) createLedByFirst(name string, nodes []*harness.Node) {
 	topic := kmsg.CreateTopicsRequestTopic{
 		Topic: name, NumPartitions: -1, ReplicationFactor: -1, ReplicaAssignment: make([]kmsg.CreateTopicsRequestTopicReplicaAssignment, 1),
-		Configs: []kmsg.CreateTopicsRequestTopicConfig{
-			{Name: "min.insync.replicas", Value: new(fmt.Sprint(len(nodes)))}, {Name: "file.delete.delay.ms", Value: new("0")},
-		},
+		Configs: []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new(fmt.Sprint(len(nodes)))}},
 	}
 	for _, node := range nodes {
 		topic.ReplicaAssignment[0].Replicas = append(topic.ReplicaAssignment[0].Replicas, node.ID)
 	}
-	created := brokers.Request(&kmsg.CreateTopicsRequest{TimeoutMillis: 30_000, Topics: []kmsg.CreateTopicsRequestTopic{topic}})
+	created := nodes[0].Request(&kmsg.CreateTopicsRequest{TimeoutMillis: 30_000, Topics: []kmsg.CreateTopicsRequestTopic{topic}})
 	harness.Check(b, kerr.ErrorForCode(created.(*kmsg.CreateTopicsResponse).Topics[0].ErrorCode))
-	brokers.Offsets(name, 0) // waits for the leader
+	nodes[0].Offsets(name, 0) // waits for the leader
 }
 
 // flushing compares Winnow's default with the setting that makes Kafka as safe.
 func flushing(b *Bench) {
-	node, durable := b.Start(), "flush.before.ack=auto"
+	node, durable := b.Start(b.promptDeletion()...), "flush.before.ack=auto"
 	if b.Kind == harness.Kafka {
 		durable = "flush.messages=1"
 	}
@@ -171,7 +188,7 @@ func flushing(b *Bench) {
 			node.CreateTopic(topic, 1, 1, mode[1])
 			cpuSeconds, seconds := b.spent([]*harness.Node{node}, func() { s.produce(node.Addr, topic) })
 			s.consume(node.Addr, topic)
-			b.dropTopic(node.Endpoint, topic)
+			b.dropTopic(topic, node)
 			if run > 0 {
 				b.Report("time"+mode[0], seconds, "s")
 				b.Report("CPU"+mode[0], cpuSeconds, "s")
