@@ -33,7 +33,7 @@ type EraseRequest struct {
 
 // EraseDryRun counts what Erase would remove. It needs the same rights.
 func (s *Service) EraseDryRun(ctx context.Context, who auth.Identity, request EraseRequest) (erase.Estimate, error) {
-	order, err := s.eraseOrder(who, request)
+	order, err := s.eraseOrder(ctx, who, request)
 	if err != nil {
 		return erase.Estimate{}, err
 	}
@@ -43,15 +43,19 @@ func (s *Service) EraseDryRun(ctx context.Context, who auth.Identity, request Er
 // Erase returns a pending receipt once the order is durable; ask Receipt for its
 // progress. It needs Delete on every topic.
 func (s *Service) Erase(ctx context.Context, who auth.Identity, request EraseRequest) (erase.Receipt, error) {
-	order, err := s.eraseOrder(who, request)
+	order, err := s.eraseOrder(ctx, who, request)
 	if err != nil {
 		return erase.Receipt{}, err
 	}
 	return s.opts.Erasures.Submit(ctx, order)
 }
 
-func (s *Service) eraseOrder(who auth.Identity, request EraseRequest) (order erase.Request, err error) {
+func (s *Service) eraseOrder(ctx context.Context, who auth.Identity, request EraseRequest) (order erase.Request, err error) {
 	order = erase.Request{Keys: request.Keys, RequestedBy: who.Principal, Reference: request.Reference, NoTombstone: request.NoTombstone}
+	// This node may not have heard yet of a topic or a partition that holds the keys.
+	if err := s.opts.Controller.Sync(ctx); err != nil {
+		return order, err
+	}
 	names := []string{request.Topic}
 	switch {
 	case (request.Topic == "") == (request.Pattern == ""):

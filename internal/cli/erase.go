@@ -48,8 +48,8 @@ offsets and bytes. On a compacted topic it first writes tombstones, so that
 consumers learn of the deletion; a tombstone holds its key until it expires.
 
 Without --yes it asks, and refuses where it cannot ask. It waits until the
-receipt is complete (status 0) or needs a broker that is down (status 1). The
-erasure goes on by itself whether or not the command waits.`,
+receipt is complete (status 0) or is blocked, as by a broker that is down
+(status 1). The erasure goes on by itself whether or not the command waits.`,
 		Example: `  winnow erase users --key u-1042 --reference DSR-2291 --yes
   winnow erase --pattern 'orders\..*' --keys-file leavers.txt --dry-run`,
 		Args: arguments("[TOPIC]"),
@@ -67,7 +67,7 @@ erasure goes on by itself whether or not the command waits.`,
 	flags.BoolVar(&o.dryRun, "dry-run", false, "count the records and change nothing")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&o.noWait, "no-wait", false, "print the pending receipt at once, with status 0")
-	flags.BoolVar(&o.waitForAll, "wait", false, "wait for brokers that are down too")
+	flags.BoolVar(&o.waitForAll, "wait", false, "keep waiting while it is blocked, as by a broker that is down")
 	cmd.MarkFlagsOneRequired("key", "keys-file")
 	cmd.MarkFlagsMutuallyExclusive("hex", "keep-spaces")
 	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
@@ -109,10 +109,23 @@ func (o *eraseOptions) erase(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if err := o.printReceipt(cmd, receipt); err != nil || o.noWait || receipt.State == erase.Complete {
+	switch err := o.printReceipt(cmd, receipt); {
+	case err != nil || o.noWait:
 		return err
+	case receipt.State == erase.Complete:
+		noteMissingKeys(cmd, receipt.KeysFound, receipt.Keys)
+		return nil
 	}
+	notef(cmd, "The erasure is not complete, and goes on by itself. See it with: winnow receipts %s", receipt.ID)
 	return errNo
+}
+
+// noteMissingKeys speaks up because a misspelt key erases nothing and fails nothing.
+func noteMissingKeys(cmd *cobra.Command, found, keys int) {
+	if found < keys {
+		notef(cmd, "Warning: %s of %s had no record. A key matches byte for byte, letter case and quotes included.",
+			words.Number(keys-found), words.Count(keys, "key"))
+	}
 }
 
 func (o *eraseOptions) readKeys(cmd *cobra.Command) (keys [][]byte, err error) {
@@ -168,6 +181,7 @@ func (o *eraseOptions) count(cmd *cobra.Command, api *apiClient, body httpapi.Er
 	if err := api.call(cmd.Context(), http.MethodPost, "/erasures/dry-run", body, &estimate); err != nil {
 		return err
 	}
+	defer noteMissingKeys(cmd, estimate.KeysFound, estimate.Keys)
 	if o.json {
 		return printJSON(cmd, estimate)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -103,6 +104,9 @@ func (o *online) printReceipt(cmd *cobra.Command, r erase.Receipt) error {
 	} else {
 		t.row("State", r.State)
 	}
+	if brokers := uncheckedBrokers(r); len(brokers) > 0 {
+		t.row("Not checked", "the disk of "+words.Numbered("broker", brokers)+", which left the cluster first")
+	}
 	t.row("Requested", receiptTime(&r.RequestedAt)+" by "+r.RequestedBy)
 	if r.Reference != "" {
 		t.row("Reference", r.Reference)
@@ -126,13 +130,26 @@ func (o *online) printReceipt(cmd *cobra.Command, r erase.Receipt) error {
 		}
 		for _, replica := range p.Replicas {
 			confirmed := receiptTime(replica.ConfirmedAt)
-			if replica.State == erase.Pending && p.WaitingFor != "" {
+			if !replica.Confirmed() && p.WaitingFor != "" {
 				confirmed = "(" + p.WaitingFor + ")"
 			}
 			t.row(p.Topic, p.Partition, fence, words.Number(p.Records), replica.Broker, replica.State, confirmed)
 		}
 	}
 	return t.flush()
+}
+
+// uncheckedBrokers lists those that left the cluster without confirming.
+func uncheckedBrokers(r erase.Receipt) (brokers []int32) {
+	for _, p := range r.Partitions {
+		for _, replica := range p.Replicas {
+			if replica.State == erase.Unregistered {
+				brokers = append(brokers, replica.Broker)
+			}
+		}
+	}
+	slices.Sort(brokers)
+	return slices.Compact(brokers)
 }
 
 func receiptTime(at *time.Time) string {

@@ -179,6 +179,7 @@ func (c *Controller) Unregister(ctx context.Context, node int32) error {
 		done := c.rules(d).editAll(d, d.Topics(), func(p *partition) {
 			// A partition's only replica is worth waiting for regardless.
 			p.resign(node, true, len(p.Replicas) > 1)
+			p.dropDeparted(node)
 		})
 		if done {
 			d.DeleteBroker(node)

@@ -83,8 +83,28 @@ func (p *partition) setReplicas(replicas []int32) {
 		p.Eligible, p.Unverified = without(p.Eligible, node), without(p.Unverified, node)
 		p.dropLogEnd(node)
 	}
+	p.Departed = only(without(slices.Concat(p.Departed, p.Replicas), replicas...), func(node int32) bool { return p.image.Broker(node) != nil })
 	p.Replicas, p.changed = replicas, true
 	if !p.Reassigning() {
 		p.Original = nil
+	}
+}
+
+// ConfirmDepartures reports that this broker has deleted its copy of every
+// partition that lists it as departed in seen. One that has changed since may
+// have come back and left again, and stays as it is.
+func (c *Controller) ConfirmDepartures(ctx context.Context, seen *meta.Image) error {
+	return c.updateInSteps(ctx, func(d *meta.Draft) (bool, error) {
+		return c.rules(d).editAll(d, d.Topics(), func(p *partition) {
+			if then := seen.TopicByID(p.topic.ID).Partition(p.number); then != nil && then.PartitionEpoch == p.PartitionEpoch {
+				p.dropDeparted(c.opts.NodeID)
+			}
+		}), nil
+	})
+}
+
+func (p *partition) dropDeparted(node int32) {
+	if slices.Contains(p.Departed, node) {
+		p.Departed, p.changed = without(p.Departed, node), true
 	}
 }

@@ -1,6 +1,7 @@
 package erase
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -67,6 +68,8 @@ type Coordinator struct {
 	opts        Options
 	journal     *journal.Journal[*machine]
 	unsubscribe func()
+	stop        context.CancelFunc
+	reporting   sync.WaitGroup
 }
 
 // Start runs a coordinator until Close.
@@ -80,6 +83,8 @@ func Start(opts Options) *Coordinator {
 			Settings: config.Values{
 				"cleanup.policy": "compact", "min.compaction.lag.ms": "0", "max.compaction.lag.ms": "1000",
 				"delete.retention.ms": "86400000", "segment.bytes": "16777216",
+				// An order that was acknowledged, and a receipt, outlive power loss on every node.
+				"flush.before.ack": "always",
 			},
 		},
 		New: func(term journal.Term) *machine {
@@ -97,11 +102,16 @@ func Start(opts Options) *Coordinator {
 	c.unsubscribe = opts.Controller.Watcher().Subscribe(func(_, _ *meta.Image) {
 		c.journal.Notify((*machine).replicasChanged)
 	})
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
+	c.reporting.Go(func() { c.reportDepartures(ctx) })
 	return c
 }
 
 // Close stops. The next coordinator carries on with pending orders.
 func (c *Coordinator) Close() {
+	c.stop()
+	c.reporting.Wait()
 	c.unsubscribe()
 	c.journal.Close()
 }
@@ -133,10 +143,16 @@ func CheckReference(reference string, keys [][]byte) error {
 	switch {
 	case len(reference) > MaxReferenceBytes || !utf8.ValidString(reference) || strings.ContainsFunc(reference, unicode.IsControl):
 		return errcode.New(kerr.InvalidRequest, "the reference must be one line of text, of at most %d bytes", MaxReferenceBytes)
-	case reference != "" && slices.ContainsFunc(keys, func(key []byte) bool { return string(key) == reference }):
-		return errcode.New(kerr.InvalidRequest, "the reference is one of the keys, and a receipt keeps its reference for ever")
+	case reference != "" && slices.ContainsFunc(keys, func(key []byte) bool { return reveals([]byte(reference), key) }):
+		return errcode.New(kerr.InvalidRequest, "the reference holds one of the keys, and a receipt keeps its reference for ever")
 	}
 	return nil
+}
+
+// reveals lets a short key be part of a reference, as 7 is of DSR-7 by chance.
+func reveals(reference, key []byte) bool {
+	const tellingBytes = 8
+	return bytes.Equal(reference, key) || len(key) >= tellingBytes && bytes.Contains(reference, key)
 }
 
 // targets checks the request, and lists its partitions.
@@ -166,9 +182,12 @@ func (c *Coordinator) Submit(ctx context.Context, req Request) (receipt Receipt,
 		RequestedBy: req.RequestedBy, Reference: req.Reference, NoTombstone: req.NoTombstone,
 	}
 	if err := c.ask(ctx, methodSubmit, sub, &receipt); err != nil {
+		if mayRetry(err) {
+			err = fmt.Errorf("the erasure may or may not have been ordered, and repeating it does no harm: %w", err)
+		}
 		return receipt, err
 	}
-	c.opts.Logger.Info("An erasure was ordered", "receipt", receipt.ID, "by", req.RequestedBy, "topics", len(req.Topics), "keys", receipt.Keys)
+	c.opts.Logger.Info("an erasure was ordered", "receipt", receipt.ID, "by", req.RequestedBy, "topics", len(req.Topics), "keys", receipt.Keys)
 	return receipt, nil
 }
 
@@ -213,10 +232,14 @@ func (c *Coordinator) ask(ctx context.Context, method string, in, out any) error
 		if err == nil {
 			err = c.call(ctx, broker, method, in, out)
 		}
-		if err == nil || !errcode.Kind(err).Retriable || errors.Is(err, kerr.UnknownTopicOrPartition) || !journal.Pause(ctx, attempt) {
+		if err == nil || !mayRetry(err) || !journal.Pause(ctx, attempt) {
 			return err
 		}
 	}
+}
+
+func mayRetry(err error) bool {
+	return errcode.Kind(err).Retriable && !errors.Is(err, kerr.UnknownTopicOrPartition)
 }
 
 // call gives up on a broker as soon as the cluster does.

@@ -3,6 +3,7 @@ package erase
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -34,11 +35,14 @@ func (d *driver) run() {
 		}
 		switch {
 		case err != nil:
+		case next.lost:
+			d.opts.Logger.Warn("an erasure's order is lost; erase its keys again", "receipt", d.id)
+			return
 		case next.confirmed:
 			d.sweepKeySet(ctx)
 			// If this fails, either the record is in the log or the next term does it again.
 			if d.do(func(s *journal.Step) { d.machine.complete(s, d.id) }) == nil {
-				d.opts.Logger.Info("An erasure is complete", "receipt", d.id)
+				d.opts.Logger.Info("an erasure is complete", "receipt", d.id)
 			}
 			return
 		case len(next.tasks) == 0:
@@ -88,13 +92,15 @@ func (d *driver) dispatch(ctx context.Context, next plan) bool {
 	var wg sync.WaitGroup
 	for broker, tasks := range next.tasks {
 		wg.Go(func() {
-			done := d.assign(ctx, broker, next.keys, tasks)
-			// An error here shows again when the next plan is made.
-			_ = d.do(func(s *journal.Step) {
-				if d.machine.record(s, d.id, broker, tasks, done) {
-					advanced.Store(true)
-				}
-			})
+			for some := range slices.Chunk(tasks, maxTasksPerCall) {
+				done := d.assign(ctx, broker, next.keys, some)
+				// An error here shows again when the next plan is made.
+				_ = d.do(func(s *journal.Step) {
+					if d.machine.record(s, d.id, broker, some, done) {
+						advanced.Store(true)
+					}
+				})
+			}
 		})
 	}
 	wg.Wait()
@@ -115,7 +121,7 @@ func (d *driver) sweepKeySet(ctx context.Context) {
 	for _, broker := range d.opts.Controller.Image().Partition(home).ISR {
 		wg.Go(func() {
 			if err := d.opts.Peers.Call(ctx, broker, methodCompact, end, nil); err != nil && d.term.Context.Err() == nil {
-				d.opts.Logger.Warn("An erasure's digests will be swept later", "receipt", d.id, "broker", broker, "error", err)
+				d.opts.Logger.Warn("an erasure's digests will be swept later", "receipt", d.id, "broker", broker, "error", err)
 			}
 		})
 	}

@@ -1,7 +1,6 @@
 package erase
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,7 +70,7 @@ func TestAnOpenTransactionHoldsAnErasureBackAndLaterWritesAreNewData(t *testing.
 	for _, commit := range []bool{true, false} {
 		withBroker(t, func(b *broker) {
 			topic, p := b.createTopic("users", 1, compacted), b.partition("users", 0)
-			b.write(p, &batch.Producer{ID: 7, BaseSequence: -1, Transactional: true}, "ann=open")
+			b.write(p, openTransaction, "ann=open")
 			id := b.submit(request(topic, "ann"))
 			if receipt := b.receiptAfter(time.Minute, id); receipt.State != Pending || !strings.Contains(receipt.Partitions[0].WaitingFor, "transaction") {
 				b.t.Fatalf("the receipt is %+v", receipt)
@@ -91,7 +90,7 @@ func TestAnOpenTransactionHoldsAnErasureBackAndLaterWritesAreNewData(t *testing.
 func TestAnErasureOutlivesItsTopicAndSparesANamesake(t *testing.T) {
 	withBroker(t, func(b *broker) {
 		topic := b.createTopic("users", 1, nil)
-		b.write(b.partition("users", 0), &batch.Producer{ID: 7, BaseSequence: -1, Transactional: true}, "ann=old")
+		b.write(b.partition("users", 0), openTransaction, "ann=old")
 		id := b.submit(request(topic, "ann"))
 		_, err := b.opts.Controller.DeleteTopic(b.t.Context(), "users")
 		b.must(err)
@@ -109,12 +108,7 @@ func TestWhileTheDiskFailsTheReceiptIsPendingAndARestartedBrokerDoesNotServe(t *
 	withBroker(t, func(b *broker) {
 		topic := b.createTopic("events", 1, nil)
 		b.write(b.partition("events", 0), nil, "ann=1 bob=1")
-		refuseRewrites := func(call memfs.Call) error {
-			if call.Op == memfs.OpCreate && strings.Contains(call.Name, "events-0/") && strings.Contains(call.Name, "00000000000000000000") {
-				return errors.New("the disk is failing")
-			}
-			return nil
-		}
+		refuseRewrites := refuse(memfs.OpCreate, "events-0/00000000000000000000")
 		b.disk.Intercept(refuseRewrites)
 		id := b.submit(request(topic, "ann"))
 		receipt := b.receiptAfter(10*time.Second, id)
@@ -138,7 +132,7 @@ func TestWhileTheDiskFailsTheReceiptIsPendingAndARestartedBrokerDoesNotServe(t *
 func TestNothingDerivedFromAKeyOutlivesTheOrder(t *testing.T) {
 	withBroker(t, func(b *broker) {
 		topic := b.createTopic("events", 1, nil)
-		b.write(b.partition("events", 0), &batch.Producer{ID: 7, BaseSequence: -1, Transactional: true}, "ann@example=1")
+		b.write(b.partition("events", 0), openTransaction, "ann@example=1")
 		id := b.submit(request(topic, "ann@example"))
 		var keys keySet
 		b.must(b.journal.Each(b.t.Context(), func(m *machine) { keys = m.keySet(id) }))
@@ -166,7 +160,7 @@ func TestManyKeysAreStoredInPiecesAndSurviveARestart(t *testing.T) {
 			req.Keys = append(req.Keys, fmt.Appendf(nil, "user%d", i))
 		}
 		for i := 0; i < len(req.Keys); i += 100 {
-			b.write(b.partition("users", 0), &batch.Producer{ID: 7, BaseSequence: -1, Transactional: true}, string(req.Keys[i])+"=secret")
+			b.write(b.partition("users", 0), openTransaction, string(req.Keys[i])+"=secret")
 		}
 		id := b.submit(req)
 		b.restartOn(b.disk.Crash(nil))

@@ -42,6 +42,7 @@ func (w *worker) fence(ctx context.Context, p *replica.Partition, t task, out *r
 	case p.Offsets().HighWatermark >= out.Proposal.End:
 		return errors.New("a transaction is still open")
 	}
+	out.Uncommitted = true
 	return errors.New("too few replicas are in sync to commit")
 }
 

@@ -23,8 +23,10 @@ type fences struct {
 type fence struct {
 	TopicID   meta.TopicID `json:"topic"`
 	Partition int32        `json:"partition"`
-	Offset    batch.Offset `json:"offset"`
-	Confirmed []int32      `json:"confirmed"`
+	// Offset is 0 until the fence counts.
+	Offset batch.Offset `json:"offset,omitempty"`
+	// Swept are the brokers that can no longer hand the keys' records out.
+	Swept []int32 `json:"swept,omitempty"`
 }
 
 // Gate tells from the metadata which replicas have yet to carry out an order.
@@ -36,30 +38,40 @@ type Gate struct {
 
 type gateView struct {
 	revision meta.Revision
-	// confirmed holds, for each fence on a partition, who has confirmed it.
-	confirmed map[target][][]int32
+	fences   map[target][]fence
 	// unreadable is set if a record is in a newer format, and might be about any partition.
 	unreadable bool
 }
 
-// Owes reports whether broker has an erasure to confirm on a partition.
+// Owes reports whether broker has an erasure to carry out on a partition.
 func (g *Gate) Owes(image *meta.Image, topic meta.TopicID, partition, broker int32) bool {
-	view := g.cache.Load()
-	if revision := image.RecordsRevision(fencesNamespace); view == nil || view.revision != revision {
-		view = readFences(image, revision)
-		g.cache.Store(view)
-	}
+	view := g.view(image)
 	if view.unreadable {
 		t := image.TopicByID(topic)
 		return t != nil && !t.Internal()
 	}
-	return slices.ContainsFunc(view.confirmed[target{TopicID: topic, Partition: partition}], func(brokers []int32) bool {
-		return !slices.Contains(brokers, broker)
+	return slices.ContainsFunc(view.fences[target{TopicID: topic, Partition: partition}], func(f fence) bool {
+		return !slices.Contains(f.Swept, broker)
 	})
 }
 
-func readFences(image *meta.Image, revision meta.Revision) *gateView {
-	view := &gateView{revision: revision, confirmed: map[target][][]int32{}}
+// ErasedBelow returns the offset below which follower must not copy from leader,
+// because it has erased records there that leader still holds.
+func (g *Gate) ErasedBelow(image *meta.Image, topic meta.TopicID, partition, follower, leader int32) (below batch.Offset) {
+	for _, f := range g.view(image).fences[target{TopicID: topic, Partition: partition}] {
+		if slices.Contains(f.Swept, follower) && !slices.Contains(f.Swept, leader) {
+			below = max(below, f.Offset)
+		}
+	}
+	return below
+}
+
+func (g *Gate) view(image *meta.Image) *gateView {
+	view, revision := g.cache.Load(), image.RecordsRevision(fencesNamespace)
+	if view != nil && view.revision == revision {
+		return view
+	}
+	view = &gateView{revision: revision, fences: map[target][]fence{}}
 	for _, record := range image.Records(fencesNamespace) {
 		var stored fences
 		if json.Unmarshal(record.Value, &stored) != nil || stored.Version > fencesVersion {
@@ -67,9 +79,10 @@ func readFences(image *meta.Image, revision meta.Revision) *gateView {
 		}
 		for _, f := range stored.Fences {
 			key := target{TopicID: f.TopicID, Partition: f.Partition}
-			view.confirmed[key] = append(view.confirmed[key], f.Confirmed)
+			view.fences[key] = append(view.fences[key], f)
 		}
 	}
+	g.cache.Store(view)
 	return view
 }
 
@@ -78,14 +91,16 @@ func (o *order) fences() []byte {
 	stored := fences{Version: fencesVersion}
 	for _, p := range o.Partitions {
 		f := fence{TopicID: p.TopicID, Partition: p.Partition}
+		if p.Fence != nil {
+			f.Offset = *p.Fence
+		}
 		for _, r := range p.Replicas {
-			if r.State != Pending {
-				f.Confirmed = append(f.Confirmed, r.Broker)
+			if p.sweptBy(r.Broker) {
+				f.Swept = append(f.Swept, r.Broker)
 			}
 		}
-		// Once all have confirmed, a new replica can only copy from a clean one.
-		if p.Fence != nil && len(f.Confirmed) < len(p.Replicas) {
-			f.Offset = *p.Fence
+		// Once all have swept, a new replica can only copy from a clean one.
+		if len(f.Swept) < len(p.Replicas) {
 			stored.Fences = append(stored.Fences, f)
 		}
 	}

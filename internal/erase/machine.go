@@ -1,14 +1,11 @@
 package erase
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/journal"
 	"github.com/winnow/winnow/internal/meta"
@@ -34,13 +31,13 @@ type order struct {
 	Receipt
 	NoTombstone bool   `json:"no_tombstone,omitempty"`
 	Found       bitset `json:"found,omitempty"`
-	// Ends holds, by index in Partitions, the offset after the tombstones.
-	Ends map[int]batch.Offset `json:"ends,omitempty"`
+	// Accepted holds the fences that count, by index in Partitions.
+	Accepted map[int]*proposal `json:"accepted,omitempty"`
 	// Confirmed is set when all replicas have confirmed and the key set is deleted.
 	Confirmed bool `json:"confirmed,omitempty"`
 
-	// proposals are the fences that do not count yet, by index in Partitions.
-	proposals map[int]*proposal
+	// attempts are the latest at the fences that do not count yet, by index in Partitions.
+	attempts map[int]result
 }
 
 func newMachine(image func() *meta.Image) *machine {
@@ -56,8 +53,8 @@ func (m *machine) Timers() *journal.Timers { return &m.timers }
 // Expire implements journal.Machine: receipts are kept for ever.
 func (m *machine) Expire(*journal.Step) {}
 
-// Resume carries on with the pending orders, and deletes any key set that a
-// crash has left without one.
+// Resume carries on with the pending orders, and deletes any key set or fences
+// that a crash has left without one.
 func (m *machine) Resume(s *journal.Step) {
 	for _, id := range slices.Sorted(maps.Keys(m.keys)) {
 		if o := m.pending[id]; o == nil || o.Confirmed {
@@ -66,6 +63,11 @@ func (m *machine) Resume(s *journal.Step) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(m.pending)) {
 		s.Then(func() { m.drive(id) })
+	}
+	for _, record := range m.image().Records(fencesNamespace) {
+		if m.pending[record.Key] == nil {
+			s.Then(func() { m.drive(record.Key) })
+		}
 	}
 }
 
@@ -116,140 +118,11 @@ func (m *machine) add(o *order) {
 	m.orders[o.ID] = o
 	delete(m.pending, o.ID)
 	if o.State == Pending {
-		m.pending[o.ID], o.proposals = o, map[int]*proposal{}
-		if o.Ends == nil {
-			o.Ends = map[int]batch.Offset{}
+		m.pending[o.ID], o.attempts = o, map[int]result{}
+		if o.Accepted == nil {
+			o.Accepted = map[int]*proposal{}
 		}
 	}
-}
-
-// replicasChanged notes the replicas that have been added. One that is then
-// removed again stays on the receipt until it confirms that its copy is gone.
-func (m *machine) replicasChanged(s *journal.Step) {
-	for _, o := range m.pending {
-		if !o.Confirmed && o.enlistReplicas(m.image(), s.NowMs) {
-			o.store(s)
-		}
-	}
-}
-
-func (o *order) enlistReplicas(image *meta.Image, nowMs int64) (changed bool) {
-	for i := range o.Partitions {
-		p := &o.Partitions[i]
-		state := p.target().in(image)
-		if state == nil {
-			state = new(meta.Partition)
-		}
-		for _, broker := range state.Replicas {
-			if p.replica(broker) == nil {
-				p.Replicas, changed = append(p.Replicas, ReplicaReceipt{Broker: broker, State: Pending}), true
-			}
-		}
-		for j, r := range p.Replicas {
-			if r.State == Pending && image.Broker(r.Broker) == nil && !state.HasReplica(r.Broker) {
-				p.Replicas[j], changed = ReplicaReceipt{Broker: r.Broker, State: Unregistered, ConfirmedAt: moment(nowMs)}, true
-			}
-		}
-	}
-	return changed
-}
-
-// plan is what can be done for an order now.
-type plan struct {
-	fences []byte           // to be in the metadata before any task starts
-	tasks  map[int32][]task // by broker
-	keys   keySet
-	// confirmed: nothing is left but to sweep the key set and complete.
-	confirmed bool
-}
-
-func (m *machine) plan(s *journal.Step, id string) plan {
-	o, image := m.pending[id], m.image()
-	if o.Confirmed {
-		return plan{confirmed: true}
-	}
-	if o.enlistReplicas(image, s.NowMs) {
-		o.store(s)
-	}
-	if confirmed, total := o.Progress(); confirmed == total {
-		o.Confirmed, o.Found, o.Ends, o.Blocked = true, nil, nil, false
-		o.store(s)
-		m.deleteKeys(s, id)
-		return plan{confirmed: true}
-	}
-	next := plan{fences: o.fences(), tasks: map[int32][]task{}}
-	keys := m.keySet(id)
-	for i := range o.Partitions {
-		if keys.size() != o.Keys {
-			// Sweeping with the rest would confirm keys that were never looked for.
-			o.Partitions[i].WaitingFor = "the order's digests are damaged; erase the keys again"
-			continue
-		}
-		o.planPartition(i, image, next.tasks)
-	}
-	next.keys, o.Blocked = keys, len(next.tasks) == 0
-	return next
-}
-
-func (o *order) planPartition(index int, image *meta.Image, tasks map[int32][]task) {
-	p := &o.Partitions[index]
-	assign := func(broker int32, t task) {
-		t.Index, t.Target, t.End = index, p.target(), o.Ends[index]
-		switch {
-		case broker == meta.NoNode:
-			p.WaitingFor = "the partition has no leader"
-		case !image.Live(broker):
-			p.WaitingFor = fmt.Sprintf("broker %d is down", broker)
-		case len(tasks[broker]) < maxTasksPerCall:
-			tasks[broker] = append(tasks[broker], t)
-		}
-	}
-	if !slices.ContainsFunc(p.Replicas, func(r ReplicaReceipt) bool { return r.State == Pending }) {
-		p.WaitingFor = ""
-		return
-	}
-	state := p.target().in(image)
-	switch {
-	case state != nil && p.Fence == nil:
-		assign(state.Leader, task{Kind: taskFence, NoTombstone: o.NoTombstone, Proposal: o.proposals[index]})
-	case state != nil && !p.confirmedBy(state.Leader):
-		assign(state.Leader, task{Kind: taskSweep, Fence: p.Fence})
-	default:
-		for _, r := range p.Replicas {
-			if r.State == Pending {
-				assign(r.Broker, task{Kind: taskSweep, Fence: p.Fence})
-			}
-		}
-	}
-}
-
-// record takes in what a broker did, and reports whether the order advanced.
-func (m *machine) record(s *journal.Step, id string, broker int32, tasks []task, done *report) (advanced bool) {
-	o := m.pending[id]
-	o.Found.merge(done.Found)
-	o.KeysFound = o.Found.count()
-	for i, t := range tasks {
-		p, result := &o.Partitions[t.Index], done.Results[i]
-		p.WaitingFor = result.Problem
-		switch {
-		case t.Kind == taskFence && result.Problem != "":
-			o.proposals[t.Index] = result.Proposal
-		case t.Kind == taskFence:
-			p.Fence, p.Records, p.Tombstones = &result.Proposal.Fence, result.Proposal.Records, result.Proposal.Tombstones
-			o.Ends[t.Index], advanced = result.Proposal.End, true
-		case result.Problem == "":
-			*p.replica(broker) = ReplicaReceipt{Broker: broker, State: result.State, ConfirmedAt: moment(s.NowMs)}
-			if expiry := moment(result.HorizonMs); p.Tombstones > 0 && result.HorizonMs > 0 &&
-				(o.TombstonesExpireAt == nil || expiry.After(*o.TombstonesExpireAt)) {
-				o.TombstonesExpireAt = expiry
-			}
-			advanced = true
-		}
-	}
-	if advanced {
-		o.store(s)
-	}
-	return advanced
 }
 
 func (m *machine) complete(s *journal.Step, id string) {
@@ -260,45 +133,4 @@ func (m *machine) complete(s *journal.Step, id string) {
 	}
 	o.store(s)
 	delete(m.pending, id)
-}
-
-// Query selects receipts. Fields that are empty select all.
-type Query struct {
-	ID        string `json:"id"`
-	Topic     string `json:"topic"`
-	Reference string `json:"reference"`
-	State     string `json:"state"`
-	// Before is the id of a receipt: only older ones are selected.
-	Before string `json:"before"`
-	Limit  int    `json:"limit"`
-}
-
-// maxPartitionsPerPage keeps a page of large receipts within one call between brokers.
-const maxPartitionsPerPage = 50_000
-
-// receipts returns a page, newest first. Only an empty page means the end.
-func (m *machine) receipts(q Query) (page []Receipt) {
-	if q.ID != "" {
-		if o := m.orders[q.ID]; o != nil {
-			page = append(page, o.snapshot())
-		}
-		return page
-	}
-	newestFirst := func(a, b *order) int { return cmp.Or(b.RequestedAt.Compare(a.RequestedAt), cmp.Compare(b.ID, a.ID)) }
-	var selected []*order
-	for _, o := range m.orders {
-		if (q.Topic == "" || slices.Contains(o.Topics, q.Topic)) && (q.Reference == "" || o.Reference == q.Reference) &&
-			(q.State == "" || o.State == q.State) && (q.Before == "" || m.orders[q.Before] != nil && newestFirst(m.orders[q.Before], o) < 0) {
-			selected = append(selected, o)
-		}
-	}
-	slices.SortFunc(selected, newestFirst)
-	partitions := 0
-	for _, o := range selected {
-		if partitions += len(o.Partitions); partitions > maxPartitionsPerPage || q.Limit > 0 && len(page) == q.Limit {
-			break
-		}
-		page = append(page, o.snapshot())
-	}
-	return page
 }

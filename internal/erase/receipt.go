@@ -6,11 +6,13 @@
 //  1. Its leader looks for the keys, writes tombstones if the topic is
 //     compacted, and proposes a fence: the first tombstone, or else the log end.
 //  2. The fence counts once the last stable offset has passed it under the same
-//     leader epoch. It then goes into the metadata, where it keeps a replica
-//     that has been away from serving (see Gate).
+//     leader epoch.
 //  3. Each replica sweeps the keys' records below the fence, reads its files
 //     back, and confirms. The leader goes first, so that no replica can copy
 //     again what it has confirmed as gone.
+//
+// From the start the metadata says who has yet to confirm, which keeps a replica
+// that has been away from serving (see Gate).
 //
 // Every step can be repeated, so a new coordinator carries on from what is
 // stored. The keys themselves never are: an order holds their digests under a
@@ -30,6 +32,9 @@ const (
 	Pending  = "pending"
 	Complete = "complete"
 
+	// Damaged: the replica swept all that it can read, but holds damaged bytes
+	// below the fence. It may serve, and has not confirmed.
+	Damaged = "damaged"
 	// Erased: the replica swept its copy and read it back.
 	Erased = "erased"
 	// Removed: the broker has deleted its whole copy.
@@ -57,7 +62,8 @@ type Receipt struct {
 	// TombstonesExpireAt is when the last of them, and so the last key, is due to go.
 	TombstonesExpireAt *time.Time `json:"tombstones_expire_at,omitempty"`
 
-	// Blocked is set while nothing can be done until a broker comes back.
+	// Blocked is set while nothing can be done until a broker comes back
+	// or damaged bytes are gone.
 	Blocked        bool               `json:"blocked,omitempty"`
 	MissingBrokers []int32            `json:"missing_brokers"`
 	Partitions     []PartitionReceipt `json:"partitions"`
@@ -85,6 +91,9 @@ type ReplicaReceipt struct {
 	ConfirmedAt *time.Time `json:"confirmed_at,omitempty"`
 }
 
+// Confirmed reports whether the receipt no longer waits for the broker.
+func (r ReplicaReceipt) Confirmed() bool { return r.State != Pending && r.State != Damaged }
+
 // Estimate is what an erasure would remove now.
 type Estimate struct {
 	Topics    []string `json:"topics"`
@@ -106,7 +115,7 @@ type PartitionCount struct {
 func (r *Receipt) Progress() (confirmed, total int) {
 	for _, p := range r.Partitions {
 		for _, replica := range p.Replicas {
-			if total++; replica.State != Pending {
+			if total++; replica.Confirmed() {
 				confirmed++
 			}
 		}
@@ -122,11 +131,11 @@ func (r *Receipt) snapshot() Receipt {
 	for i, p := range r.Partitions {
 		out.Partitions[i].Replicas = slices.Clone(p.Replicas)
 		out.Tombstones += p.Tombstones
-		if slices.ContainsFunc(p.Replicas, func(r ReplicaReceipt) bool { return r.State == Erased || r.State == Removed }) {
+		if slices.ContainsFunc(p.Replicas, func(r ReplicaReceipt) bool { return r.State != Pending && r.State != Unregistered }) {
 			out.RecordsRemoved += p.Records
 		}
 		for _, replica := range p.Replicas {
-			if replica.State == Pending && !slices.Contains(out.MissingBrokers, replica.Broker) {
+			if !replica.Confirmed() && !slices.Contains(out.MissingBrokers, replica.Broker) {
 				out.MissingBrokers = append(out.MissingBrokers, replica.Broker)
 			}
 		}
@@ -142,7 +151,8 @@ func (p *PartitionReceipt) replica(broker int32) *ReplicaReceipt {
 	return nil
 }
 
-func (p *PartitionReceipt) confirmedBy(broker int32) bool {
+// sweptBy reports whether a broker can no longer hand the keys' records out.
+func (p *PartitionReceipt) sweptBy(broker int32) bool {
 	r := p.replica(broker)
 	return r != nil && r.State != Pending
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/replica"
-	"github.com/winnow/winnow/internal/storage"
 )
 
 const (
@@ -40,19 +38,23 @@ type task struct {
 	Index  int      `json:"-"` // in the order's partitions
 
 	NoTombstone bool `json:"no_tombstone,omitempty"`
-	// Proposal is an earlier attempt's, which may count by now.
+	// Proposal is, for a fence, an earlier attempt's, which may count by now. For
+	// a sweep it is the one that counts, or nil if the topic was deleted first.
 	Proposal *proposal `json:"proposal,omitempty"`
-	// Fence is nil if the topic was deleted before it had one.
-	Fence *batch.Offset `json:"fence,omitempty"`
-	// End follows the tombstones. A sweep waits for them, to give them their horizon.
-	End batch.Offset `json:"end,omitempty"`
+	// Damaged is set if the replica has swept before, and met damage.
+	Damaged bool `json:"damaged,omitempty"`
 }
 
 type result struct {
 	// Problem is empty if the task is done.
 	Problem  string    `json:"problem,omitempty"`
 	Proposal *proposal `json:"proposal,omitempty"`
-	State    string    `json:"state,omitempty"` // Erased or Removed
+	// Uncommitted: the fence waits for more replicas to be in sync.
+	Uncommitted bool `json:"uncommitted,omitempty"`
+	// FenceLost: the leader's log is not the one that the fence was set in.
+	FenceLost bool `json:"fence_lost,omitempty"`
+	// State is Erased, Removed or Damaged once a sweep has got that far.
+	State string `json:"state,omitempty"`
 	// HorizonMs is when tombstones at or above the fence are due to go.
 	HorizonMs int64 `json:"horizon_ms,omitempty"`
 }
@@ -113,8 +115,7 @@ func (c *Coordinator) catchUp(ctx context.Context, revision meta.Revision) error
 
 func (w *worker) run(ctx context.Context, t task, out *result) error {
 	if state := t.Target.in(w.Controller.Image()); t.Kind == taskSweep && (state == nil || !state.HasReplica(w.Controller.NodeID())) {
-		out.State = Removed
-		return w.checkRemoved(t.Target)
+		return w.checkRemoved(t.Target, out)
 	}
 	p, err := w.Replicas.Local(t.Target.name())
 	if err != nil {
@@ -129,41 +130,10 @@ func (w *worker) run(ctx context.Context, t task, out *result) error {
 		return err
 	case t.Kind == taskFence:
 		return w.fence(ctx, p, t, out)
-	case t.Kind == taskSweep && t.Fence != nil:
+	case t.Kind == taskSweep && t.Proposal != nil:
 		return w.sweep(ctx, p, t, out)
 	}
 	return fmt.Errorf("cannot do a task of kind %q", t.Kind)
-}
-
-func (w *worker) checkRemoved(t target) error {
-	if slices.ContainsFunc(w.Store.List(), func(f storage.Folder) bool { return f.TopicID == t.TopicID && f.Partition == t.Partition }) {
-		return errors.New("its copy is not deleted yet")
-	}
-	return nil
-}
-
-func (w *worker) sweep(ctx context.Context, p *replica.Partition, t task, out *result) error {
-	if !w.awaitStable(ctx, p, t.End) {
-		return errors.New("its copy has not caught up with the fence")
-	}
-	handle, ok := w.Cleaner.Lookup(p.Name())
-	if !ok {
-		return errors.New("its copy is not open")
-	}
-	find := w.keys.finder()
-	cleaning, err := handle.Erase(ctx, *t.Fence, func(key []byte) bool {
-		_, ok := find(key)
-		return ok
-	})
-	out.State, out.HorizonMs = Erased, cleaning.HorizonMs
-	nowMs, settings := w.Clock.NowMs(), p.Settings()
-	if out.HorizonMs == 0 {
-		// They got their horizon in an earlier round, so this is an upper bound.
-		out.HorizonMs = nowMs + min(settings.DeleteRetentionMs, lastMomentMs)
-	}
-	// The minimum lag protects tombstones as it does any other record.
-	out.HorizonMs = max(out.HorizonMs, nowMs+min(settings.MinCompactionLagMs, lastMomentMs))
-	return err
 }
 
 func (w *worker) awaitStable(ctx context.Context, p *replica.Partition, offset batch.Offset) bool {

@@ -588,7 +588,7 @@ components:
         topic: {type: string}
         topic_id: {type: string}
         partition: {type: integer, format: int32}
-        fence: {type: [integer, "null"], format: int64}
+        fence: {type: [integer, "null"], format: int64, description: "The offset below which the keys are erased; null until it is committed."}
         records: {type: integer, format: int64}
         tombstones: {type: integer, format: int64}
         replicas: {type: array, items: {$ref: "#/components/schemas/ReplicaReceipt"}}
@@ -640,7 +640,7 @@ components:
         records_removed: {type: integer, format: int64}
         tombstones: {type: integer, format: int64}
         tombstones_expire_at: {type: [string, "null"], format: date-time}
-        blocked: {type: boolean}
+        blocked: {type: boolean, description: "Nothing can be done until a broker returns or damaged bytes are gone."}
         missing_brokers: {type: array, items: {type: integer, format: int32}}
         partitions: {type: array, items: {$ref: "#/components/schemas/PartitionReceipt"}}
     ReceiptList:
@@ -666,7 +666,7 @@ components:
       type: object
       properties:
         broker: {type: integer, format: int32}
-        state: {type: string}
+        state: {type: string, description: "pending or damaged until it confirms; then erased, removed or unregistered."}
         confirmed_at: {type: [string, "null"], format: date-time}
     Section:
       type: object

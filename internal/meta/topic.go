@@ -37,6 +37,8 @@ type Partition struct {
 	Adding   []int32 `json:"adding,omitempty"`
 	Removing []int32 `json:"removing,omitempty"`
 	Original []int32 `json:"original,omitempty"`
+	// Departed were replicas, and have yet to report that their copies are deleted.
+	Departed []int32 `json:"departed,omitempty"`
 
 	// Leader is a member of ISR, or NoNode, and then ISR is empty.
 	Leader int32 `json:"leader"`

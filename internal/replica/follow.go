@@ -65,7 +65,7 @@ func (p *Partition) position(from *fetcher) (position, time.Duration) {
 	at.partitionEpoch = p.state.PartitionEpoch
 	// A new copy must not take back from the leader what this broker has
 	// already confirmed as erased.
-	if at.blank && p.owesErasure(p.state.Leader) && !p.owesErasure(self) {
+	if o.End < p.m.opts.ErasedBelow(p.m.image.Load(), p.topic.id, p.index, self, p.state.Leader) {
 		return at, recheckDelay
 	}
 	if p.settings().followerThrottled.has(p.index) {

@@ -69,7 +69,9 @@ func (p *Partition) admit(f *follower, at position, brokerEpoch int64) {
 	case broker == nil || broker.State != meta.Active || broker.Epoch != brokerEpoch:
 	case f.end < max(o.HighWatermark, p.lead.firstOffset) || f.start < o.Start:
 	case f.durable < min(p.flushDemanded(o), max(o.HighWatermark, p.state.PurgedOffset)):
-	case p.owesErasure(f.id):
+	// An erasure waits for commits, so it must not keep out those who are needed
+	// to commit. Such a replica still serves nothing until it has erased.
+	case p.owesErasure(f.id) && !p.tooFewInSync():
 	default:
 		f.caughtUp = time.Now()
 		p.propose(meta.PartitionChange{

@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/cleaner"
 	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/internal/config"
@@ -60,6 +61,9 @@ type Options struct {
 	// OwesErasure, if set, reports whether broker has yet to confirm an erase
 	// order for a partition. It must be cheap and take no lock.
 	OwesErasure func(image *meta.Image, topic meta.TopicID, partition, broker int32) bool
+	// ErasedBelow, if set, returns the offset below which follower has erased
+	// records that leader still holds. It must be as cheap.
+	ErasedBelow func(image *meta.Image, topic meta.TopicID, partition, follower, leader int32) batch.Offset
 }
 
 // Manager holds this broker's partitions.
@@ -101,6 +105,9 @@ type Manager struct {
 func NewManager(opts Options) *Manager {
 	if opts.OwesErasure == nil {
 		opts.OwesErasure = func(*meta.Image, meta.TopicID, int32, int32) bool { return false }
+	}
+	if opts.ErasedBelow == nil {
+		opts.ErasedBelow = func(*meta.Image, meta.TopicID, int32, int32, int32) batch.Offset { return 0 }
 	}
 	m := &Manager{
 		opts:       opts,

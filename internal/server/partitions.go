@@ -27,9 +27,11 @@ func (s *Server) startPartitions(ctx context.Context) error {
 	s.cleaner = cleaner.New(cleaner.Options{Logger: s.opts.Logger, Clock: s.opts.Clock, Config: s.controller.Layers})
 	s.onStopDo(s.cleaner.Close)
 
+	gate := new(erase.Gate)
 	s.replicas = replica.NewManager(replica.Options{
 		NodeID: s.nodeID(), Store: s.store, Controller: s.controller, Cleaner: s.cleaner, Peers: s.peers,
-		Settings: s.controller.Layers, Logger: s.opts.Logger, Clock: s.opts.Clock, OwesErasure: new(erase.Gate).Owes,
+		Settings: s.controller.Layers, Logger: s.opts.Logger, Clock: s.opts.Clock,
+		OwesErasure: gate.Owes, ErasedBelow: gate.ErasedBelow,
 	})
 	s.onStop(s.replicas.Close)
 

@@ -163,7 +163,7 @@ func (p *process) run() (err error) {
 	defer func() { err = errors.Join(err, p.peers.Close()) }()
 	p.replicas = replica.NewManager(replica.Options{
 		NodeID: id, Store: p.store, Controller: p.controller, Cleaner: p, Peers: p.peers,
-		Settings: p.controller.Layers, Logger: logger, Clock: c.clock, OwesErasure: p.owesErasure,
+		Settings: p.controller.Layers, Logger: logger, Clock: c.clock, OwesErasure: p.owesErasure, ErasedBelow: p.gate.ErasedBelow,
 	})
 	defer func() { err = errors.Join(err, p.replicas.Close()) }()
 	return p.serve()
