@@ -46,6 +46,7 @@ type Options struct {
 type Service struct {
 	opts        Options
 	compactions *compactions
+	gate        erase.Gate
 	// scans holds a token for each running snapshot or audit, which bounds their memory.
 	scans chan struct{}
 
@@ -56,6 +57,7 @@ type Service struct {
 	versions     method[keyRequest, keyVersions]
 	write        method[writeRequest, writeResult]
 	purge        method[partitionsRequest, []PurgedPartition]
+	trim         method[trimRequest, struct{}]
 	compact      method[compactionRequest, nodeCompaction]
 	compactState method[compactionRequest, nodeCompaction]
 	groups       method[struct{}, []Group]
@@ -72,6 +74,7 @@ func New(opts Options) *Service {
 	s.versions = register(s, "admin.versions", s.versionsHere)
 	s.write = register(s, "admin.write", s.writeHere)
 	s.purge = register(s, "admin.purge", s.purgeHere)
+	s.trim = register(s, "admin.trim", s.trimHere)
 	s.compact = register(s, "admin.compact", s.compactHere)
 	s.compactState = register(s, "admin.compaction", s.compactionHere)
 	s.groups = register(s, "admin.groups", s.groupsHere)

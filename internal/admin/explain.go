@@ -41,14 +41,29 @@ func (s *Service) Explain(ctx context.Context, who auth.Identity, name string) (
 	return Explanation{
 		Topic:    full,
 		Settings: slices.DeleteFunc(level{name, layers}.settings(), func(s Setting) bool { return !s.Cleanup }),
-		Sections: explainer{full, policySettings(layers), full.Now.UnixMilli()}.sections(),
+		Sections: explainer{full, policySettings(layers), full.Now.UnixMilli(), s.owingErasure(topic)}.sections(),
 	}, nil
+}
+
+// owingErasure lists the brokers that have yet to carry out an erasure in a topic.
+func (s *Service) owingErasure(topic *meta.Topic) []int32 {
+	image := s.opts.Controller.Image()
+	return slices.DeleteFunc(holders(topic), func(node int32) bool {
+		for number, p := range topic.Partitions {
+			if p.HasReplica(node) && s.gate.Owes(image, topic.ID, int32(number), node) {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 type explainer struct {
 	Topic
 	settings policy.Settings
 	nowMs    int64
+	// erasing are the brokers that owe an erasure.
+	erasing []int32
 }
 
 func (e explainer) sections() []Section {
@@ -233,6 +248,10 @@ func (e explainer) warnings() (p prose) {
 	}
 	if missing := e.where(func(p Partition) bool { return p.Broker == meta.NoNode }); len(missing) > 0 {
 		p.say("The figures here leave out %s, of which no replica answered.", words.Numbered("partition", missing))
+	}
+	if len(e.erasing) > 0 {
+		p.say("An erasure is pending on %s, and a broker that has been away serves no reads until it has erased. "+
+			"'winnow receipts --state pending' lists the receipts, which say what they wait for.", words.Numbered("broker", e.erasing))
 	}
 	p = append(p, e.lateness()...)
 

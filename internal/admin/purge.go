@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/words"
 )
@@ -56,9 +57,12 @@ func (s *Service) Purge(ctx context.Context, who auth.Identity, name string) (Pu
 		}
 	}
 	slices.SortFunc(purged.Partitions, func(a, b PurgedPartition) int { return int(a.Partition - b.Partition) })
+	if err := s.trimCopies(ctx, topic, purged.Partitions); err != nil {
+		return Purged{}, fmt.Errorf("no client can read the records any more, but some may still be on a disk, so run the purge again: %w", err)
+	}
 	if behind := outOfSync(s.opts.Controller.Image().TopicByID(topic.ID)); len(behind) > 0 {
 		purged.Notes = append(purged.Notes, fmt.Sprintf(
-			"The records stay on %s, which is down or behind, until it is back. It removes them before it serves.", words.Numbered("broker", behind)))
+			"The records stay on %s, which is down or behind. It never serves them again; purge once more when it is back, to be sure of its disk.", words.Numbered("broker", behind)))
 	}
 	return purged, nil
 }
@@ -93,4 +97,42 @@ func (s *Service) purgeHere(ctx context.Context, request partitionsRequest) ([]P
 	}
 	err := purges.Wait()
 	return purged, err
+}
+
+type trimRequest struct {
+	Topic      topicRef          `json:"topic"`
+	Partitions []PurgedPartition `json:"partitions"`
+}
+
+// trimCopies has the in-sync replicas drop the purged records that share a
+// segment with later ones, as they do when a topic is written meanwhile.
+func (s *Service) trimCopies(ctx context.Context, topic *meta.Topic, purged []PurgedPartition) error {
+	requests, current := map[int32]trimRequest{}, s.opts.Controller.Image().TopicByID(topic.ID)
+	for _, p := range purged {
+		if state := current.Partition(p.Partition); state != nil {
+			for _, node := range state.ISR {
+				requests[node] = trimRequest{refer(topic), append(requests[node].Partitions, p)}
+			}
+		}
+	}
+	_, failures := s.trim.callEach(ctx, requests)
+	return firstFailure(failures)
+}
+
+func (s *Service) trimHere(ctx context.Context, request trimRequest) (struct{}, error) {
+	var trims errgroup.Group
+	trims.SetLimit(compactionsAtOnce)
+	for _, p := range request.Partitions {
+		trims.Go(func() error {
+			tp, start := meta.TopicPartition{Topic: request.Topic.Name, Partition: p.Partition}, batch.Offset(p.StartOffset)
+			handle, ok := s.opts.Cleaner.Lookup(tp)
+			if !ok || handle.Status().State.Segments[0].BaseOffset >= start {
+				return nil
+			}
+			// Every sweep drops what lies below the start, so this one needs no keys.
+			_, err := handle.Erase(ctx, start, func([]byte) bool { return false })
+			return err
+		})
+	}
+	return struct{}{}, trims.Wait()
 }

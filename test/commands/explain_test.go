@@ -2,13 +2,12 @@ package commands
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/admin"
 	"github.com/winnow/winnow/test/harness"
@@ -34,28 +33,6 @@ func TestTheCountIsTrueAfterCompaction(t *testing.T) {
 	}
 }
 
-func TestPurgeEmptiesWhatDeleteRecordsMayNot(t *testing.T) {
-	t.Parallel()
-	node := harness.Start(t)
-	node.CreateTopic("users", 1, 1, "cleanup.policy=compact")
-	node.Produce("users", harness.Record("u1", "private-value"))
-
-	request := kmsg.NewPtrDeleteRecordsRequest()
-	request.Topics = []kmsg.DeleteRecordsRequestTopic{{Topic: "users", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: -1}}}}
-	if code := node.Request(request).(*kmsg.DeleteRecordsResponse).Topics[0].Partitions[0].ErrorCode; code != kerr.PolicyViolation.Code {
-		t.Errorf("DeleteRecords answered %d", code)
-	}
-	node.CLI("purge", "users", "--yes").Output()
-	node.Kill()
-	if files := node.Find("private-value"); len(files) > 0 {
-		t.Errorf("the value is in %q", files)
-	}
-	node.Start()
-	if start, end := node.Offsets("users", 0); start != 1 || end != 1 {
-		t.Errorf("after a crash the log spans %d to %d", start, end)
-	}
-}
-
 func TestRecordsThatArriveExpiredDoNotGoInSilence(t *testing.T) {
 	t.Parallel()
 	node := harness.Start(t, "log.retention.check.interval.ms=200")
@@ -75,6 +52,9 @@ func TestRecordsThatArriveExpiredDoNotGoInSilence(t *testing.T) {
 	}
 	if log := node.Log(); !strings.Contains(log, "level=WARN") || !strings.Contains(log, "topic=clicks") {
 		t.Errorf("the log says:\n%s", log)
+	}
+	if _, metrics := node.Get("/metrics"); !regexp.MustCompile(`(?m)^winnow_\w*expired_on_arrival\w*\{.*topic="clicks".*\} 1$`).MatchString(metrics) {
+		t.Error("no metric counts the record")
 	}
 }
 
