@@ -29,15 +29,6 @@ const (
 	VersionOverwritten = "overwritten"
 )
 
-// Lookup is a key's latest committed record.
-type Lookup struct {
-	// Found says that the key has a value. Record may also be a tombstone, or nil.
-	Found  bool         `json:"found"`
-	Record *scan.Record `json:"record"`
-	// Partitions are those that hold a record of the key.
-	Partitions []int32 `json:"partitions"`
-}
-
 // KeyHistory is the committed records of one key that are still on the disk.
 type KeyHistory struct {
 	// Versions are newest first.

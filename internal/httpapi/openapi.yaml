@@ -493,11 +493,11 @@ components:
         overwritten_ms: {type: [integer, "null"], format: int64}
         deleted_key_ms: {type: [integer, "null"], format: int64}
     Lookup:
-      description: "A key's latest committed record."
+      description: "A key's latest committed record, which may be a tombstone. If there is none, the record's fields are absent."
+      allOf: [{$ref: "#/components/schemas/Record"}]
       type: object
       properties:
-        found: {type: boolean, description: "The key has a value. `record` may also be a tombstone."}
-        record: {oneOf: [{$ref: "#/components/schemas/Record"}, {type: "null"}]}
+        found: {type: boolean, description: "The key has a value."}
         partitions: {type: array, items: {type: integer, format: int32}}
     Member:
       type: object

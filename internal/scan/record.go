@@ -120,6 +120,19 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	if err := DecodeJSON(bytes.NewReader(data), &in); err != nil {
 		return err
 	}
+	return r.take(in)
+}
+
+// RecordAmong reads a record from a JSON object that has other fields too.
+func RecordAmong(data []byte) (record Record, err error) {
+	var in recordJSON
+	if err = json.Unmarshal(data, &in); err == nil {
+		err = record.take(in)
+	}
+	return record, err
+}
+
+func (r *Record) take(in recordJSON) error {
 	if in.Value == nil && in.ValueBase64 == nil {
 		return errors.New(`"value" is missing (write "value":null for a tombstone)`)
 	}
