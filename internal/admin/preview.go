@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/winnow/winnow/internal/auth"
@@ -27,6 +28,7 @@ type TopicEffect struct {
 	Topic   string        `json:"topic"`
 	Changes []ValueChange `json:"changes"`
 	// Bytes and Records are what retention would delete at once, from one copy.
+	// Under erasure.deadline.ms, which cuts into segments, they are estimates.
 	Bytes   int64 `json:"bytes"`
 	Records int64 `json:"records"`
 	// StartsCompacting says that each key's older values would go as well.
@@ -143,11 +145,29 @@ func (s *Service) expiryHere(_ context.Context, proposed proposal) ([]expiry, er
 		settings := policySettings(proposed.applyTo(s.opts.Controller.TopicLayers(topic)))
 		for number := range int32(len(topic.Partitions)) {
 			if status, ok := s.status(meta.TopicPartition{Topic: topic.Name, Partition: number}); ok {
-				if loss := policy.Expired(status.State, settings, nowMs); loss.Bytes > 0 {
+				if loss := expiredNow(status.State, settings, nowMs); loss.Bytes > 0 {
 					expiries = append(expiries, expiry{topic.Name, number, loss.Bytes, loss.Records})
 				}
 			}
 		}
 	}
 	return expiries, nil
+}
+
+// expiredNow adds to the whole segments that retention would delete the single
+// records that a deadline would, taking a segment's to be evenly spread in time.
+func expiredNow(state policy.State, settings policy.Settings, nowMs int64) policy.Loss {
+	loss, cutoffMs := policy.Expired(state, settings, nowMs), settings.ExpiredBeforeMs(nowMs)
+	for _, segment := range state.Segments[loss.Segments:] {
+		if !settings.HasExpired(&segment, nowMs) {
+			continue
+		}
+		share := 1.0
+		if oldestMs, newestMs := segment.AgeStartMs(segment.MinTimestampMs), segment.AgeStartMs(segment.MaxTimestampMs); oldestMs < cutoffMs && cutoffMs < newestMs {
+			share = float64(cutoffMs-oldestMs) / float64(newestMs-oldestMs)
+		}
+		loss.Records += int64(math.Ceil(share * float64(segment.Records)))
+		loss.Bytes += int64(math.Ceil(share * float64(segment.Bytes)))
+	}
+	return loss
 }
