@@ -125,6 +125,13 @@ func (s *Service) Receipts(ctx context.Context, who auth.Identity, query erase.Q
 	case query.State != "" && query.State != erase.Pending && query.State != erase.Complete:
 		return nil, invalidField("state", "the state must be %s or %s", erase.Pending, erase.Complete)
 	}
+	if query.Before != "" {
+		last, err := s.Receipt(ctx, who, query.Before)
+		if err != nil {
+			return nil, err
+		}
+		query.Before = last.ID
+	}
 	receipts := []erase.Receipt{}
 	for len(receipts) < query.Limit {
 		page, err := s.opts.Erasures.Receipts(ctx, query)

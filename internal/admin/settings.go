@@ -12,6 +12,7 @@ import (
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/controller"
+	"github.com/winnow/winnow/internal/erase"
 	"github.com/winnow/winnow/internal/errcode"
 )
 
@@ -64,6 +65,9 @@ func (s *Service) level(who auth.Identity, name string, op auth.Operation) (leve
 	topic, err := s.topic(who, name, op)
 	if err != nil {
 		return level{}, err
+	}
+	if op == auth.AlterConfigs && name == erase.Topic {
+		return level{}, errcode.New(kerr.InvalidTopicException, "the settings of %s are fixed: it keeps the receipts, and must forget the digests", name)
 	}
 	return level{name, s.opts.Controller.TopicLayers(topic)}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/winnow/winnow/internal/config"
@@ -51,7 +52,10 @@ func (s *session) api(ctx context.Context) (*apiClient, error) {
 }
 
 // topicPath is the API's path of something that belongs to a topic.
-func topicPath(topic, rest string) string { return "/topics/" + url.PathEscape(topic) + rest }
+func topicPath(topic, rest string) string { return "/topics/" + pathSegment(topic) + rest }
+
+// pathSegment escapes dots too, or "." and ".." would lead elsewhere.
+func pathSegment(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
 
 // call sends in, unless it is nil, to a path under /api/v1, and decodes the answer into out.
 func (c *apiClient) call(ctx context.Context, method, path string, in, out any) error {

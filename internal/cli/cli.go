@@ -139,6 +139,10 @@ func arguments(names ...string) cobra.PositionalArgs {
 		if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
 			return usagef("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 		}
+		// An unset shell variable must not stand for a name.
+		if len(names) > 0 && len(args) > 0 && args[0] == "" {
+			return usagef("%s is empty", strings.Trim(names[0], "[]."))
+		}
 		if len(args) <= len(names) || len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...") {
 			return nil
 		}

@@ -51,7 +51,10 @@ func awaitCompaction(cmd *cobra.Command, s *session, topic string) (compaction a
 	defer progress.clear()
 	err = api.call(ctx, http.MethodPost, topicPath(topic, "/compactions"), nil, &compaction)
 	for err == nil && compaction.State == admin.CompactionRunning {
-		progress.show("Compacting %s: %d%%, with %s to go", topic, compaction.Percent, words.Count(compaction.TotalReplicas-compaction.DoneReplicas, "partition replica"))
+		if time.Since(began) > quietSpell {
+			progress.show("Compacting %s: %d%%, with %s to go", topic, compaction.Percent,
+				words.Count(compaction.TotalReplicas-compaction.DoneReplicas, "partition replica"))
+		}
 		if err = pause(ctx, began); err == nil {
 			err = api.call(ctx, http.MethodGet, topicPath(topic, "/compactions/"+compaction.ID), nil, &compaction)
 		}

@@ -238,7 +238,7 @@ func (o *eraseOptions) follow(cmd *cobra.Command, api *apiClient, receipt *erase
 		if *receipt, answered = latest, time.Now(); !receipt.Blocked {
 			moving = answered
 		}
-		if receipt.State == erase.Pending && time.Since(began) > time.Second {
+		if receipt.State == erase.Pending && time.Since(began) > quietSpell {
 			bar.show("%s", describeProgress(*receipt))
 		}
 	}

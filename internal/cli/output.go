@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -147,7 +148,11 @@ func newProgress(cmd *cobra.Command) *progress {
 	return &progress{out: cmd.ErrOrStderr(), terminal: isTerminal(cmd.ErrOrStderr())}
 }
 
-const clearLine = "\r\x1b[K"
+const (
+	clearLine = "\r\x1b[K"
+	// quietSpell is how long a command runs before it shows progress.
+	quietSpell = time.Second
+)
 
 func (p *progress) show(format string, args ...any) {
 	text := printable(fmt.Sprintf(format, args...))

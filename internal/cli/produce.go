@@ -165,6 +165,9 @@ func (c *produceCommand) report(cmd *cobra.Command, sent delivered) error {
 		notef(cmd, "Warning: %s had the text null as the value, which deletes nothing. For a tombstone, see 'winnow produce --help'.",
 			words.Count(sent.NullTexts, "record"))
 	}
+	if sent.spacedKeys > 0 && !c.json && !c.input.binary {
+		notef(cmd, "Warning: %s had white space at an end of the key, and that is part of the key.", words.Count(sent.spacedKeys, "record"))
+	}
 	if c.json {
 		return printJSON(cmd, sent)
 	}

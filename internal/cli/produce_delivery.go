@@ -26,6 +26,8 @@ type delivered struct {
 	Records    int64  `json:"records"`
 	Tombstones int64  `json:"tombstones"`
 	NullTexts  int64  `json:"null_texts"`
+	// spacedKeys begin or end with white space, which is seldom meant.
+	spacedKeys int64
 }
 
 // delivery sends records and keeps the first failure. It outlives an interrupt,
@@ -82,6 +84,9 @@ func (d *delivery) settle(line int, record scan.Record, err error) {
 		return
 	}
 	d.count.Records++
+	if len(bytes.TrimSpace(record.Key)) < len(record.Key) {
+		d.count.spacedKeys++
+	}
 	if record.Value == nil {
 		d.count.Tombstones++
 	} else if record.LooksLikeTombstone() {

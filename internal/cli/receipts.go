@@ -27,8 +27,8 @@ func newReceiptsCommand() *cobra.Command {
 		Short: "List the receipts of erasures, or show one",
 		Args:  arguments("[ID]"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if query.Limit < 1 || len(args) == 1 && args[0] == "" {
-				return usagef("--limit must be at least 1, and an ID must not be empty")
+			if query.Limit < 1 {
+				return usagef("--limit must be at least 1")
 			}
 			api, err := o.findAPI(cmd.Context())
 			if err != nil {
@@ -57,7 +57,7 @@ func newReceiptsCommand() *cobra.Command {
 func fetchReceipt(ctx context.Context, api *apiClient, id string) (receipt erase.Receipt, err error) {
 	ctx, cancel := context.WithTimeout(ctx, receiptTimeout)
 	defer cancel()
-	err = api.call(ctx, http.MethodGet, "/receipts/"+url.PathEscape(id), nil, &receipt)
+	err = api.call(ctx, http.MethodGet, "/receipts/"+pathSegment(id), nil, &receipt)
 	return receipt, err
 }
 
@@ -76,6 +76,9 @@ func (o *online) listReceipts(cmd *cobra.Command, api *apiClient, query erase.Qu
 	switch {
 	case o.json:
 		return printJSON(cmd, list)
+	case len(list.Receipts) == 0 && query != erase.Query{Limit: query.Limit}:
+		printf(cmd, "No receipt matches.\n")
+		return nil
 	case len(list.Receipts) == 0:
 		printf(cmd, "There are no receipts.\n")
 		return nil
