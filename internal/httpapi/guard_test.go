@@ -51,6 +51,7 @@ func TestBadRequestsAreExplainedAndChangeNothing(t *testing.T) {
 	n.ok("POST /topics", `{"name":"users","settings":{"cleanup.policy":"compact"}}`)
 	n.ok("POST /topics", `{"name":"clicks"}`)
 	n.ok("POST /topics/users/records", `{"key":"k","value":"v"}`)
+	n.ok("POST /erasures", `{"topic":"clicks","keys":["k"],"confirm":"clicks"}`) // so that __erasures exists
 	before := n.call("GET /topics", "").body + n.call("GET /topics/users/settings", "").body
 	for _, test := range []struct {
 		line, body string
@@ -76,6 +77,10 @@ func TestBadRequestsAreExplainedAndChangeNothing(t *testing.T) {
 		{"POST /topics/users/purge", `{"confirm":"clicks"}`, 400, "cannot be undone"},
 		{"POST /topics/__consumer_offsets/purge", `{"confirm":"__consumer_offsets"}`, 400, "internal"},
 		{"GET /topics/__erasures/records", "", 400, "internal"},
+		{"PATCH /topics/__erasures/settings", `{"set":{"cleanup.policy":"delete"}}`, 400, "are fixed"},
+		{"POST /erasures", `{"topic":"users","keys":["secret"]}`, 400, "cannot be undone"},
+		{"POST /erasures", `{"topic":"users","keys":["secret",null],"confirm":"users"}`, 400, "key 2"},
+		{"POST /erasures", `{"topic":"users","key":"secret","confirm":"users"}`, 400, "unknown field"},
 		{"POST /topics/clicks/compactions", "", 400, "not compacted"},
 		{"GET /topics/users/get?key=secret", "", 405, "takes POST"},
 		{"POST /topics/users/get", `{}`, 400, "key is missing"},
@@ -98,15 +103,20 @@ func TestBadRequestsAreExplainedAndChangeNothing(t *testing.T) {
 	}
 }
 
-func TestAHugeBodyIsRefusedBeforeItIsSent(t *testing.T) {
+func TestAHugeRequestIsRefusedBeforeItsBodyIsSent(t *testing.T) {
 	n := start(t, nil)
-	conn, err := net.Dial("tcp", strings.TrimPrefix(n.HTTPURL(), "http://"))
-	must(t, err)
-	defer func() { must(t, conn.Close()) }()
-	fmt.Fprint(conn, "POST /api/v1/topics HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000000\r\n\r\n")
-	status, err := bufio.NewReader(conn).ReadString('\n')
-	if !strings.Contains(status, "413") {
-		t.Errorf("got %q, error %v", status, err)
+	for header, want := range map[string]string{
+		"Content-Length: 1000000000":             "413",
+		"Cookie: " + strings.Repeat("c", 30<<10): "200",
+		"Cookie: " + strings.Repeat("c", 40<<10): "431",
+	} {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(n.HTTPURL(), "http://"))
+		must(t, err)
+		fmt.Fprintf(conn, "GET /api/v1/topics HTTP/1.1\r\nHost: localhost\r\n%s\r\n\r\n", header)
+		if status, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(status, want) {
+			t.Errorf("got %q and %v, want %s", status, err, want)
+		}
+		must(t, conn.Close())
 	}
 }
 

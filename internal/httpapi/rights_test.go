@@ -173,6 +173,11 @@ func TestEveryRouteNeedsItsRightAndAnswersAsDescribed(t *testing.T) {
 			t.Errorf("%s without a login: %d, want %d", line, got.status, want)
 		}
 	}
+	for user, want := range map[string]int{userName("only", "cluster:Describe"): 200, userName("except", "cluster:Describe"): 403} {
+		if got := n.as(user).send("GET /metrics", ""); got.status != want {
+			t.Errorf("the metrics as %s: %d, want %d", user, got.status, want)
+		}
+	}
 	if got := n.as("nobody").call("GET /topics", ""); got.status != http.StatusUnauthorized {
 		t.Errorf("an unknown user: %d", got.status)
 	}

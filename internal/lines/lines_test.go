@@ -72,6 +72,17 @@ func TestExactReaderKeepsEveryByte(t *testing.T) {
 	}
 }
 
+// endless is a line that never ends.
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestAnEndlessLineIsRefused(t *testing.T) {
+	if _, _, err := readAll(NewExactReader(endless{})); err == nil || err.Error() != "line 1 is longer than 128 MiB" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzReader(f *testing.F) {
 	for _, seed := range []string{"a\r\nb", "\xff\xfea\x00", "\x00\x00\xfe\xff", "\ufeff\x1a"} {
 		f.Add([]byte(seed))
