@@ -43,6 +43,9 @@ func (c *Controller) AlterBrokerSettings(ctx context.Context, node int32, edit E
 		if layers.Broker, err = edit(layers.Broker); err == nil {
 			err = config.ValidateDynamic(config.ScopeBroker, layers)
 		}
+		if err == nil {
+			err = checkTopics(d, d.Layers(node, c.opts.Static), layers)
+		}
 		if err == nil && !validateOnly && !maps.Equal(layers.Broker, d.BrokerSettings(node)) {
 			d.SetSettings(node, layers.Broker)
 		}
@@ -57,9 +60,27 @@ func (c *Controller) AlterClusterSettings(ctx context.Context, edit Edit, valida
 		if layers.Cluster, err = edit(layers.Cluster); err == nil {
 			err = config.ValidateDynamic(config.ScopeCluster, layers)
 		}
+		if err == nil {
+			err = checkTopics(d, c.layers(&d.Image), layers)
+		}
 		if err == nil && !validateOnly && !maps.Equal(layers.Cluster, d.ClusterSettings()) {
 			d.SetSettings(meta.NoNode, layers.Cluster)
 		}
 		return err
 	})[0]
+}
+
+// checkTopics refuses new defaults that contradict a topic's own settings, such
+// as a minimum lag beyond its deadline. A topic that was at odds with the old
+// ones does not stand in the way.
+func checkTopics(d *meta.Draft, before, after config.Layers) error {
+	for _, t := range d.Topics() {
+		if len(t.Settings) == 0 {
+			continue
+		}
+		if err := config.ValidateTopic(after.WithTopic(t.Settings)); err != nil && config.ValidateTopic(before.WithTopic(t.Settings)) == nil {
+			return errcode.New(kerr.InvalidConfig, "this default does not suit topic %q: %w", t.Name, err)
+		}
+	}
+	return nil
 }

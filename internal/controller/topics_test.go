@@ -125,6 +125,17 @@ func TestDeletionCanBeDisabled(t *testing.T) {
 	}
 }
 
+func TestDefaultThatWouldDefeatATopicsDeadlineIsRefused(t *testing.T) {
+	withCluster(t, 1, func(c *cluster) {
+		c.create(1, 1)
+		n, ctx := c.nodes[1], c.Context()
+		c.check(n.AlterTopicSettings(ctx, "t", set("erasure.deadline.ms", "5000"), false))
+		c.refused(n.AlterClusterSettings(ctx, set("log.cleaner.min.compaction.lag.ms", "5001"), false), kerr.InvalidConfig)
+		c.refused(n.AlterBrokerSettings(ctx, 1, set("log.cleaner.min.compaction.lag.ms", "5001"), false), kerr.InvalidConfig)
+		c.check(n.AlterClusterSettings(ctx, set("log.cleaner.min.compaction.lag.ms", "4000"), false))
+	})
+}
+
 func TestSettingsAreInForceWhenTheCallReturns(t *testing.T) {
 	withCluster(t, 2, func(c *cluster) {
 		c.create(1, 1)
