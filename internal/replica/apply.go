@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/storage"
 )
@@ -69,7 +70,7 @@ func (m *Manager) apply(previous, image *meta.Image) {
 	m.image.Store(image)
 	reconfigured := previous == nil || image.SettingsChanged(previous)
 	if reconfigured {
-		m.limits.Store(limitsFrom(m.opts.Settings()))
+		m.limits.Store(limitsFrom(m.layers(image)))
 	}
 	if previous == nil {
 		m.deleteStrays(image)
@@ -89,6 +90,12 @@ func (m *Manager) apply(previous, image *meta.Image) {
 		assignments = m.appendAssignments(assignments, t)
 	}
 	m.assign(assignments)
+}
+
+// layers takes the defaults from the image that the topics come from. With later
+// ones, a topic could run under a retention that it never had.
+func (m *Manager) layers(image *meta.Image) config.Layers {
+	return image.Layers(m.opts.NodeID, m.opts.Settings().Static)
 }
 
 func (m *Manager) hosts(t *meta.Topic, partition int32) bool {
@@ -149,7 +156,7 @@ func (m *Manager) appendAssignments(assignments []*assignment, t *meta.Topic) []
 		local = newTopic(t)
 		m.topics[t.ID] = local
 	}
-	settings := settingsOf(t, m.opts.Settings(), m.opts.NodeID)
+	settings := settingsOf(t, m.layers(m.image.Load()), m.opts.NodeID)
 	old := local.settings.Swap(settings)
 	reconfigured := old == nil || old.Topic != settings.Topic
 	for i, state := range t.Partitions {
@@ -185,7 +192,7 @@ func (m *Manager) assign(assignments []*assignment) {
 			m.opts.Logger.Error("a partition is offline; will try again", "topic", a.topic.name, "partition", a.index, "error", a.err)
 		})
 		if a.state.InSync(m.opts.NodeID) && len(a.state.ISR) > 1 {
-			m.work.Go(func() { m.standAside(a.topic, a.index) })
+			m.reportOffline(a.topic, a.index)
 		}
 	}
 }

@@ -44,6 +44,18 @@ func withBroker(t *testing.T, static config.Values, test func(*testing.T, *broke
 }
 
 func (b *broker) start(disk *memfs.FS) {
+	b.startAt(disk, b.controller.Image())
+	m, stop := b.Manager, b.stop
+	unsubscribe := b.controller.Watcher().Subscribe(func(_, next *meta.Image) { m.Apply(next) })
+	b.stop = func() {
+		disk.Intercept(nil)
+		unsubscribe()
+		stop()
+	}
+}
+
+// startAt starts a broker that gets no later image.
+func (b *broker) startAt(disk *memfs.FS, image *meta.Image) {
 	logger := slog.New(slog.NewTextHandler(&b.output, nil))
 	store, err := storage.Open(storage.Options{Dirs: []string{"/data"}, NodeID: 1, FS: disk, Clock: &b.clock, Logger: logger})
 	must(b.t, err)
@@ -54,13 +66,10 @@ func (b *broker) start(disk *memfs.FS) {
 		Settings: b.controller.Layers, Logger: logger, Clock: &b.clock,
 		OwesErasure: func(image *meta.Image, _ meta.TopicID, _, _ int32) bool { return len(image.Records("owed")) > 0 },
 	})
-	m.Recover(b.controller.Image())
-	m.Apply(b.controller.Image())
-	unsubscribe := b.controller.Watcher().Subscribe(func(_, next *meta.Image) { m.Apply(next) })
+	m.Recover(image)
+	m.Apply(image)
 	b.Manager, b.disk = m, disk
 	b.stop = func() {
-		disk.Intercept(nil)
-		unsubscribe()
 		must(b.t, m.Close())
 		cleaning.Close()
 		must(b.t, store.Close(1))

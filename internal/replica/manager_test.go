@@ -56,6 +56,19 @@ func TestFolderThatLostItsTopicIDKeepsItsRecords(t *testing.T) {
 	})
 }
 
+func TestTopicNeverMeetsDefaultsThatAreLaterThanItsOwnSettings(t *testing.T) {
+	withBroker(t, nil, func(t *testing.T, b *broker) {
+		b.createTopic("t", 1, nil)
+		b.stop()
+		older := b.controller.Image()
+		must(t, b.controller.AlterClusterSettings(t.Context(), func(config.Values) (config.Values, error) {
+			return config.Values{"log.retention.ms": "1"}, nil
+		}, false))
+		b.startAt(b.disk, older)
+		equal(t, "retention.ms", b.leader("t", 0).Settings().RetentionMs, (7 * 24 * time.Hour).Milliseconds())
+	})
+}
+
 func TestSettingsTakeEffectAtOnce(t *testing.T) {
 	withBroker(t, nil, func(t *testing.T, b *broker) {
 		plain, own := b.createTopic("plain", 1, nil), b.createTopic("own", 1, config.Values{"max.message.bytes": "1000"})

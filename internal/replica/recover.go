@@ -13,7 +13,7 @@ import (
 // It returns the copies that are less than the metadata counts on. Were one of
 // them elected, the other replicas would drop what it lacks.
 func (m *Manager) Recover(image *meta.Image) []meta.Loss {
-	layers := m.opts.Settings()
+	layers := m.layers(image)
 	inParallel(m.opts.Store.List(), func(folder storage.Folder) {
 		t := topicOf(image, folder)
 		if !m.hosts(t, folder.Partition) {

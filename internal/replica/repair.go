@@ -88,6 +88,16 @@ func (p *Partition) noteDiskFailure(lead *leadership) {
 	}
 }
 
+// reportOffline stands aside in the background, unless that is under way.
+func (m *Manager) reportOffline(t *topic, partition int32) {
+	if _, underWay := t.standingAside.LoadOrStore(partition, true); !underWay {
+		m.work.Go(func() {
+			defer t.standingAside.Delete(partition)
+			m.standAside(t, partition)
+		})
+	}
+}
+
 // standAside asks the controller to stop trusting this broker's copy until it
 // gives an answer, and reports whether it agreed.
 func (m *Manager) standAside(t *topic, partition int32) bool {

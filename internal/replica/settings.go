@@ -3,6 +3,7 @@ package replica
 import (
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,8 @@ type topic struct {
 	name     string
 	id       meta.TopicID
 	settings atomic.Pointer[topicSettings]
+	// standingAside holds the numbers of offline partitions that are being reported.
+	standingAside sync.Map
 	// These keep a misbehaving producer from flooding the log.
 	warnExpired, warnNullText rate.Sometimes
 }

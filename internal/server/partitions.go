@@ -42,11 +42,11 @@ func (s *Server) startPartitions(ctx context.Context) error {
 	s.replicas.Apply(s.controller.Image())
 	s.onStopDo(s.controller.Watcher().Subscribe(func(previous, next *meta.Image) {
 		s.replicas.Apply(next)
-		if previous == nil {
-			return
-		}
 		if next.SettingsChanged(previous) {
 			s.cleaner.Reconfigure()
+		}
+		if previous == nil {
+			return
 		}
 		for _, broker := range previous.LiveBrokers() {
 			if !next.Live(broker.ID) {
