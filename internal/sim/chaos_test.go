@@ -139,8 +139,11 @@ func (c *chaos) replaceDisk(n *node) {
 	c.exposed = true
 	n.damage(diskLoss)
 	// Until its lease has run out, the others may yet shrink to this copy alone.
-	c.restore()
-	c.eventually("the new disk is filled", c.allWhole)
+	c.eventually("the new disk is filled", func() bool {
+		// A kill that was set for some later disk call may strike meanwhile.
+		c.restore()
+		return c.allWhole()
+	})
 }
 
 func (c *chaos) stop(n *node) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/winnow/winnow/test/harness"
@@ -18,21 +19,24 @@ import (
 // node off from the others, both ways, while the test's own clients still reach
 // it. Like a real cut, that stalls connections and closes none.
 type network struct {
-	t      *testing.T
-	relays sync.WaitGroup
+	t       *testing.T
+	relays  sync.WaitGroup
+	current atomic.Pointer[cut]
+}
 
-	mu      sync.Mutex
-	changed *sync.Cond
-	// isolated is a node's id and its process, or zeros.
-	isolated, isolatedPID int
-	// sparesVoters leaves the controller ports out of the cut.
+// cut is a state of the network.
+type cut struct {
+	// node and pid are those of the isolated node, or zeros.
+	node, pid int
+	// sparesVoters leaves the controller ports out of it.
 	sparesVoters bool
+	ended        chan struct{}
 }
 
 // newNetwork must be called before the cluster starts.
 func newNetwork(t *testing.T, c *harness.Cluster) *network {
 	n := &network{t: t}
-	n.changed = sync.NewCond(&n.mu)
+	n.heal()
 	t.Cleanup(func() { n.heal(); n.relays.Wait() })
 	var voters []string
 	for _, node := range c.Nodes {
@@ -53,10 +57,9 @@ func (n *network) isolateBroker(node *harness.Node) { n.set(int(node.ID), node.P
 func (n *network) heal() { n.set(0, 0, false) }
 
 func (n *network) set(id, pid int, sparesVoters bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.isolated, n.isolatedPID, n.sparesVoters = id, pid, sparesVoters
-	n.changed.Broadcast()
+	if last := n.current.Swap(&cut{id, pid, sparesVoters, make(chan struct{})}); last != nil {
+		close(last.ended)
+	}
 }
 
 func (n *network) proxy(node *harness.Node, target string) string {
@@ -85,27 +88,36 @@ func (n *network) relay(caller net.Conn, targetID int, target string, toVoter bo
 	defer hangUp()
 	defer context.AfterFunc(n.t.Context(), hangUp)()
 
-	socket := sync.OnceValue(func() string { return socketOf(caller) })
-	fromTest := sync.OnceValue(func() bool { return holds(os.Getpid(), socket()) })
-	heldBy := map[int]bool{} // guarded by n.mu
-	pass := func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		for n.isolated != 0 && (!toVoter || !n.sparesVoters) && !fromTest() {
-			if _, known := heldBy[n.isolatedPID]; !known {
-				heldBy[n.isolatedPID] = holds(n.isolatedPID, socket())
-			}
-			if heldBy[n.isolatedPID] == (targetID == n.isolated) {
-				return
-			}
-			n.changed.Wait()
-		}
-	}
+	pass := n.turnstile(caller, targetID, toVoter)
 	n.relays.Go(func() {
 		defer hangUp()
 		_, _ = io.Copy(gate{callee, pass}, caller)
 	})
 	_, _ = io.Copy(gate{caller, pass}, callee)
+}
+
+// turnstile returns a function that waits while the connection is cut.
+func (n *network) turnstile(caller net.Conn, targetID int, toVoter bool) func() {
+	socket := sync.OnceValue(func() string { return socketOf(caller) })
+	var owners sync.Map
+	madeBy := func(pid int) bool {
+		made, known := owners.Load(pid)
+		if !known {
+			made = holds(pid, socket())
+			owners.Store(pid, made)
+		}
+		return made.(bool)
+	}
+	return func() {
+		for {
+			// Looking through /proc is slow, and holds up no other connection.
+			c := n.current.Load()
+			if c.node == 0 || toVoter && c.sparesVoters || madeBy(c.pid) == (targetID == c.node) || madeBy(os.Getpid()) {
+				return
+			}
+			<-c.ended
+		}
+	}
 }
 
 // gate is a writer that waits for its turn.
@@ -124,10 +136,13 @@ func (g gate) Write(p []byte) (int, error) {
 func socketOf(conn net.Conn) string {
 	local := fmt.Sprintf("0100007F:%04X", conn.RemoteAddr().(*net.TCPAddr).Port)
 	remote := fmt.Sprintf("0100007F:%04X", conn.LocalAddr().(*net.TCPAddr).Port)
-	table, _ := os.ReadFile("/proc/self/net/tcp")
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Fields(line); len(fields) > 9 && fields[1] == local && fields[2] == remote {
-			return "socket:[" + fields[9] + "]"
+	// The table is read a page at a time, and can skip a row while it changes.
+	for range 3 {
+		table, _ := os.ReadFile("/proc/self/net/tcp")
+		if _, row, found := strings.Cut(string(table), ": "+local+" "+remote+" "); found {
+			const inodeColumn = 6
+			row, _, _ = strings.Cut(row, "\n")
+			return "socket:[" + strings.Fields(row)[inodeColumn] + "]"
 		}
 	}
 	return ""

@@ -4,6 +4,7 @@ package soak
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -97,7 +98,14 @@ func createOn(cluster *harness.Cluster, node *harness.Node, name string, configs
 func erasePerson(t *testing.T, cluster *harness.Cluster, round int) {
 	key, value := fmt.Sprint("leaver-", round), fmt.Sprintf("<address of leaver %d>", round)
 	cluster.Produce("people", harness.Record(key, value), harness.Record(fmt.Sprint("stayer-", round), "an address"))
-	cluster.CLI("erase", "people", "--key", key, "--yes").Output()
+	// The command gives up if the cluster is slow to settle after the last restart.
+	harness.Eventually(t, func() error {
+		if result := cluster.CLI("erase", "people", "--key", key, "--yes").Run(); result.ExitCode != 0 {
+			t.Logf("erase failed: %s", result.Stderr)
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
 	if files := cluster.Find(value); len(files) > 0 {
 		t.Fatalf("an erased value is still in %v", files)
 	}
