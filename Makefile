@@ -39,8 +39,7 @@ soak: ## Run three nodes under load and restarts for SOAK_DURATION (20m)
 
 lint: ## Run the linters and type checkers
 	for module in $(MODULES); do (cd $$module && $(LINT) run ./...) || exit 1; done
-	shellcheck .ci/run $$(git ls-files '*.sh')
-	test/interop/lint.sh
+	test/lint/run.sh
 
 interop: ## Test with Kafka, its tools, other clients, a browser and Prometheus
 	$(BLACK_BOX) -timeout 20m -tags interop $(INTEROP)
