@@ -14,7 +14,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 BLACK_BOX := go -C test test -count=1 -p 1
 INTEROP := ./interop/... ./differential/... ./console/... ./metrics/... ./release/...
 
-.PHONY: build test race sim fuzz soak lint interop interop-full bench cluster dist docs ci help
+.PHONY: build test race sim fuzz soak lint interop interop-full bench cluster dist docs packages ci help
 
 build: ## Build bin/winnow
 	go build -o bin/winnow ./cmd/winnow
@@ -37,14 +37,14 @@ fuzz: ## Run each fuzz target for FUZZTIME
 soak: ## Run three nodes under load and restarts for SOAK_DURATION (20m)
 	$(BLACK_BOX) -timeout 0 -v -tags soak ./soak
 
-lint: ## Run the linters and type checkers
+lint: packages ## Run the linters and type checkers
 	for module in $(MODULES); do (cd $$module && $(LINT) run ./...) || exit 1; done
 	test/lint/run.sh
 
-interop: ## Test with Kafka, its tools, other clients, a browser and Prometheus
+interop: packages ## Test with Kafka, its tools, other clients, a browser and Prometheus
 	$(BLACK_BOX) -timeout 20m -tags interop $(INTEROP)
 
-interop-full: ## The same, with the slow ones
+interop-full: packages ## The same, with the slow ones
 	$(BLACK_BOX) -timeout 60m -tags interop,interopfull $(INTEROP)
 
 bench: ## Measure Winnow beside Kafka; ARGS=-h lists the options
@@ -59,6 +59,9 @@ dist: ## Write release archives and their checksums to dist/
 docs: ## Write the references of settings and metrics from the code
 	go test ./internal/config -run TestReference -rewrite
 	$(BLACK_BOX) ./metrics -run TestReference -rewrite
+
+packages: ## Install what lint and interop need, on Debian
+	@.ci/packages.sh
 
 ci: ## Run everything that CI runs
 	bash .ci/run
