@@ -97,6 +97,7 @@ func (a *API) Handle(ctx context.Context, req *wire.Request) (wire.Reply, error)
 		ClientID:     req.ClientID,
 		Listener:     req.Listener,
 		requestBytes: req.Size,
+		rationed:     req.Rationed,
 		authorizer:   a.Security.Authorizer,
 	}
 	return a.routes[req.Body.Key()].serve(ctx, c, req.Body)

@@ -14,6 +14,7 @@ type caller struct {
 	Listener string
 
 	requestBytes int
+	rationed     bool
 	authorizer   *auth.Authorizer
 }
 

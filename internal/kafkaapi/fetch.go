@@ -13,7 +13,14 @@ import (
 	"github.com/winnow/winnow/internal/wire"
 )
 
+// maxRationedWaitMs keeps the long poll of a very wide Fetch from holding up
+// other large requests. In a session, the next Fetch is small.
+const maxRationedWaitMs = 500
+
 func (a *API) fetch(ctx context.Context, c *caller, req *kmsg.FetchRequest) (wire.Reply, error) {
+	if c.rationed {
+		req.MaxWaitMillis = min(req.MaxWaitMillis, maxRationedWaitMs)
+	}
 	opts := replica.FetchOptions{Owner: c.Principal}
 	follower := replica.IsFollowerFetch(req)
 	if !follower {

@@ -251,7 +251,10 @@ func (c *conn) handle(in inspected, size int) (Reply, error) {
 	if c.clientID != string(in.clientID) {
 		c.clientID = string(in.clientID)
 	}
-	req := &Request{Body: in.request, Size: size, ClientID: c.clientID, Identity: c.identity, Listener: c.listener.Name}
+	req := &Request{
+		Body: in.request, Size: size, ClientID: c.clientID, Identity: c.identity, Listener: c.listener.Name,
+		Rationed: size > smallFrameBytes || in.elements > smallRequestElements,
+	}
 	if in.key == produceKey {
 		return c.server.handler.Handle(c.ctx, req)
 	}

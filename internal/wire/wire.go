@@ -38,6 +38,9 @@ type Request struct {
 	ClientID string
 	Identity auth.Identity // Principal is empty before a required login
 	Listener string
+	// Rationed says that the request is large enough to hold memory that others
+	// may be queueing for, so it should not wait idly.
+	Rationed bool
 }
 
 // Reply is a handler's answer.

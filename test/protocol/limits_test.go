@@ -72,6 +72,33 @@ func TestResponsesAreBounded(t *testing.T) {
 	}
 }
 
+func TestAWideFetchDoesNotWaitLong(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("clicks", 1, 1)
+	poll := fetchRequest("clicks", 0, 1<<20)
+	poll.MinBytes, poll.MaxWaitMillis = 1, math.MaxInt32
+	poll.Topics[0].Partitions = slices.Repeat(poll.Topics[0].Partitions, 5000)
+	if got := fetchedBatches(t, harness.Dial(t, node.Addr).Call(poll)); len(got) > 0 {
+		t.Errorf("got %d batches from an empty topic", len(got))
+	}
+}
+
+func TestFetchSessionsHoldABoundedNumberOfPartitions(t *testing.T) {
+	t.Parallel()
+	conn := harness.Dial(t, harness.Start(t).Addr)
+	req := fetchRequest("missing", 0, 1<<20)
+	req.SessionEpoch, req.Topics[0].Partitions = 0, slices.Repeat(req.Topics[0].Partitions, 167_000)
+	for i := range req.Topics[0].Partitions {
+		req.Topics[0].Partitions[i].Partition = int32(i)
+	}
+	for i, wantSession := range []bool{true, true, false} {
+		if resp := conn.Call(req).(*kmsg.FetchResponse); resp.ErrorCode != 0 || (resp.SessionID != 0) != wantSession {
+			t.Errorf("fetch %d got session %d and error %d", i, resp.SessionID, resp.ErrorCode)
+		}
+	}
+}
+
 func createTopics(conn *harness.Conn, partitions int32, names ...string) []kmsg.CreateTopicsResponseTopic {
 	req := &kmsg.CreateTopicsRequest{Version: 7}
 	for _, name := range names {
