@@ -52,7 +52,12 @@ receipt is complete (status 0) or is blocked, as by a broker that is down
 (status 1). The erasure goes on by itself whether or not the command waits.`,
 		Example: `  winnow erase users --key u-1042 --reference DSR-2291 --yes
   winnow erase --pattern 'orders\..*' --keys-file leavers.txt --dry-run`,
-		Args: arguments("[TOPIC]"),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return usagef("too many arguments: give each key after a --key of its own, and several topics with --pattern")
+			}
+			return arguments("[TOPIC]")(cmd, args)
+		},
 		RunE: o.erase,
 	}
 	flags := cmd.Flags()

@@ -28,6 +28,12 @@ With --key, tell where one key's records are and when each goes.`,
 		Example: `  winnow explain users
   winnow explain users --key u1`,
 		Args: arguments("TOPIC"),
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if c.isHex && !cmd.Flags().Changed("key") {
+				return usagef("--hex needs --key")
+			}
+			return nil
+		},
 		RunE: c.run(c.explain),
 	}
 	c.addFlags(cmd.Flags())

@@ -234,7 +234,7 @@ func (s *session) alterSettings(ctx context.Context, t target, typed config.Valu
 		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Value: &value})
 	}
 	for _, name := range reset {
-		if err := checkScope(t.scope, name); err != nil {
+		if err := s.checkResettable(ctx, t, name); err != nil {
 			return nil, err
 		}
 		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete})
@@ -251,6 +251,19 @@ func (s *session) alterSettings(ctx context.Context, t target, typed config.Valu
 		}
 	}
 	return s.awaitSettings(ctx, t, set, reset), nil
+}
+
+// checkResettable catches a misspelt name, which a broker would reset without a word.
+func (s *session) checkResettable(ctx context.Context, t target, name string) error {
+	if err := checkScope(t.scope, name); err != nil || t.scope.Find(name) != nil {
+		return err
+	}
+	// It may be one that only Kafka has. A user who may not look gets the benefit of the doubt.
+	settings, err := s.settings(ctx, t)
+	if _, listed := findSetting(settings, name); err == nil && !listed {
+		return fmt.Errorf("there is no setting %s for %s", name, t)
+	}
+	return nil
 }
 
 // awaitSettings gives a change a moment to reach the broker that describes it.
