@@ -81,8 +81,10 @@ type plannedTopic struct {
 
 type plannedCopy struct {
 	*source
-	start batch.Offset
 	bytes int64
+	// knownStarts are the log starts of all the copies. Kafka saves its own only
+	// now and then, so a broker that was killed may have forgotten a deletion.
+	knownStarts []batch.Offset
 }
 
 // Import copies the sources. If it fails, Into is left as it was.

@@ -119,8 +119,9 @@ func TestLongestInSyncCopyIsTakenByTheNewestMetadata(t *testing.T) {
 }
 
 func TestDeletionThatOnlyOneCopyKnowsOfIsKept(t *testing.T) {
-	leader := put(t, broker(t, 2, 5, eventsOn(1, 2)...), "log-start-offset-checkpoint", []byte("0\n1\nevents 0 3\n"))
-	result, err := Import(t.Context(), optionsFor(t, broker(t, 1, 5, eventsOn(1, 2)...), leader))
+	metadata := append(eventsOn(1, 2), inSync(1))
+	stoppedFirst := put(t, broker(t, 2, 4, metadata...), "log-start-offset-checkpoint", []byte("0\n1\nevents 0 3\n"))
+	result, err := Import(t.Context(), optionsFor(t, broker(t, 1, 5, metadata...), stoppedFirst))
 	must(t, err)
 	if start, err := storage.ReadLogStart(vfs.OS, filepath.Join(result.Into, "events-0")); start != 3 || err != nil {
 		t.Errorf("the log starts at %d: %v", start, err)

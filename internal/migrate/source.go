@@ -115,38 +115,38 @@ func (m missingCopy) Error() string {
 // planCopy picks the longest of the copies that Kafka's controller trusted. Any
 // other may lack acknowledged records, or hold deleted ones.
 func (im *importer) planCopy(t *kafkaTopic, tp meta.TopicPartition) (planned plannedCopy, err error) {
-	copies, err := im.trustedCopies(t, tp)
+	p := t.partitions[tp.Partition]
+	if p == nil {
+		return planned, fmt.Errorf("%s is not in the metadata log", tp)
+	}
+	copies, err := im.copiesOf(t.id, tp)
 	if err != nil {
 		return planned, err
 	}
+	for _, s := range copies {
+		planned.knownStarts = append(planned.knownStarts, s.starts[tp])
+	}
+	copies = slices.DeleteFunc(copies, func(s *source) bool { return !slices.Contains(p.trusted(), s.NodeID) })
+	if len(copies) == 0 {
+		return planned, missingCopy{tp, slices.Sorted(slices.Values(p.trusted()))}
+	}
 	if planned.source, err = longest(im.fs, copies, tp); err != nil {
 		return planned, err
-	}
-	// A follower learns of a deletion later than its leader.
-	for _, s := range copies {
-		planned.start = max(planned.start, s.starts[tp])
 	}
 	planned.bytes, err = checkSegments(im.fs, planned.folderOf(tp))
 	return planned, err
 }
 
-func (im *importer) trustedCopies(t *kafkaTopic, tp meta.TopicPartition) ([]*source, error) {
-	p := t.partitions[tp.Partition]
-	if p == nil {
-		return nil, fmt.Errorf("%s is not in the metadata log", tp)
-	}
+func (im *importer) copiesOf(topic meta.TopicID, tp meta.TopicPartition) ([]*source, error) {
 	var copies []*source
 	for _, s := range im.sources {
 		id, err := storage.ReadTopicID(im.fs, s.folderOf(tp))
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(p.trusted(), s.NodeID) && (id == t.id || (id == meta.TopicID{} && im.neverWritten(s.folderOf(tp)))) {
+		if id == topic || (id == meta.TopicID{} && im.neverWritten(s.folderOf(tp))) {
 			copies = append(copies, s)
 		}
-	}
-	if len(copies) == 0 {
-		return nil, missingCopy{tp, slices.Sorted(slices.Values(p.trusted()))}
 	}
 	return copies, nil
 }

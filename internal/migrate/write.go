@@ -144,10 +144,16 @@ func (im *importer) copyPartition(ctx context.Context, store *storage.Store, tp 
 	for _, d := range log.Damage() {
 		im.notef("%s: offsets %d to %d are damaged and cannot be read.", tp, d.First, d.Next-1)
 	}
-	if from.start > log.Offsets().End {
-		err = log.ResetTo(from.start)
-	} else if from.start > log.Offsets().Start {
-		err = log.AdvanceStart(from.start)
+	start, end := from.starts[tp], log.Offsets().End
+	for _, known := range from.knownStarts {
+		if known <= end { // or else that copy has another history
+			start = max(start, known)
+		}
+	}
+	if start > end {
+		err = log.ResetTo(start)
+	} else if start > log.Offsets().Start {
+		err = log.AdvanceStart(start)
 	}
 	log.SetHighWatermark(log.Offsets().End)
 	return log, err

@@ -25,13 +25,12 @@ func importCluster(t *testing.T, release string) {
 	kafka.Start()
 	writeSomeOfEverything(t, kafka.Endpoint, 3)
 	kafka.CreateTopic("spread", 3, 1)
+	kafka.CreateTopic("late", 1, 3)
 	want := visibleState(t, kafka.Endpoint)
 
 	// The first to stop misses a write. The last cannot stop cleanly, having no quorum.
 	kafka.Nodes[0].Stop()
-	late := harness.Record("p", "late")
-	late.Partition = 1
-	kafka.Produce("payments", late)
+	kafka.Produce("late", harness.Record("k", "v"))
 	kafka.Nodes[1].Stop()
 	kafka.Nodes[2].Kill()
 
@@ -39,7 +38,7 @@ func importCluster(t *testing.T, release string) {
 	command := []string{"import", "--into", winnow.DataDir, "--properties", filepath.Join(kafka.Nodes[0].Dir, "server.properties"), kafka.Nodes[0].DataDir}
 	requireRefusal(t, harness.CLI(t, command...), "no given folder holds an in-sync copy of", "brokers 2 and 3")
 	output := harness.CLI(t, slices.Concat(command, []string{kafka.Nodes[1].DataDir, kafka.Nodes[2].DataDir})...).Output()
-	requireMentions(t, output, "Imported 5 topics", "did not stop cleanly")
+	requireMentions(t, output, "Imported 6 topics", "did not stop cleanly")
 	requireMentions(t, harness.CLI(t, "inspect", kafka.Nodes[1].DataDir).Output(), "All checksums are good.")
 
 	winnow.Start()
@@ -48,6 +47,6 @@ func importCluster(t *testing.T, release string) {
 	winnow.CLI("compact", "profiles").Output()
 	got["profiles"] = visibleState(t, winnow.Endpoint)["profiles"]
 	harness.Check(t, difference(want, got))
-	harness.Check(t, difference([]string{"0:p=late"}, harness.Describe(winnow.Read("payments", 1))))
+	harness.Check(t, difference([]string{"0:k=v"}, harness.Describe(winnow.Read("late", 0))))
 	carryOn(t, winnow)
 }
