@@ -22,7 +22,7 @@ const (
 	maxQuietTopics, quietPartitions = 100, 100
 
 	quietDeadline = 2 * time.Second
-	quietIdle     = 20 * time.Second
+	quietIdle     = time.Minute
 	// quietNotice lets a change of retention reach every partition before it bites.
 	quietNotice = 10 * time.Second
 

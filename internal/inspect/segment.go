@@ -121,6 +121,8 @@ func (in *inspector) segment(path string) (Segment, error) {
 	})
 	if len(unmatched) > 0 {
 		s.Index = "wrong"
+	} else if s.Bytes == 0 {
+		s.Index = "ok" // an empty segment needs none
 	}
 	return s, err
 }

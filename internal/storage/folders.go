@@ -205,7 +205,7 @@ func (s *Store) loadLog(f *folder, tp meta.TopicPartition, settings Settings) er
 	l.mu.Lock()
 	if exact && l.end() < saved {
 		l.lostData = true
-		l.logger.Error("records that were here at the last stop are gone", "folder", l.path, "end_offset", l.end(), "end_offset_at_stop", saved)
+		l.logger.Error(lossMessage, "folder", l.path, "end_offset", l.end(), "end_offset_at_stop", saved)
 	}
 	l.mu.Unlock()
 	s.mu.Lock()

@@ -45,6 +45,16 @@ func (files listing) bases(ext string) []batch.Offset {
 	return bases
 }
 
+// summariesAlone returns the bases that have a summary but no segment.
+func (files listing) summariesAlone() []batch.Offset {
+	segments := slices.Concat(files.bases(logExt), files.bases(pendingExt))
+	slices.Sort(segments)
+	return slices.DeleteFunc(files.bases(summaryExt), func(base batch.Offset) bool {
+		_, found := slices.BinarySearch(segments, base)
+		return found
+	})
+}
+
 // founded reports whether the folder has held anything durable.
 func (files listing) founded() bool {
 	return slices.Contains(files.others, stateFile) || len(files.bases(logExt)) > 0

@@ -9,6 +9,8 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
+const lossMessage = "records that were here at the last stop are gone"
+
 // load makes memory match the folder, finishing whatever a crash interrupted.
 // After a clean stop it reads no segment. Nothing else may use the log meanwhile.
 func (l *Log) load() error {
@@ -33,6 +35,11 @@ func (l *Log) load() error {
 			return err
 		}
 		return l.load()
+	}
+	if missing := files.summariesAlone(); l.dir.clean && len(missing) > 0 {
+		// A clean stop finishes every removal, so something else took these segments.
+		l.logger.Error(lossMessage, "file", l.pathAt(missing[0], logExt), "segments", len(missing))
+		r.lostData = true
 	}
 	if err := l.removeStrays(files, segments); err != nil {
 		return err

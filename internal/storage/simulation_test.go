@@ -115,7 +115,9 @@ func TestLogAgreesWithItsTwin(t *testing.T) {
 			case 3:
 				h.reconfigure()
 			}
-			h.agrees(&h.twin, h.rng)
+			if h.agrees(&h.twin, h.rng); h.LostData() {
+				h.Fatal("the log reports a loss that never was")
+			}
 		}
 	})
 }

@@ -154,18 +154,23 @@ func TestDamagedTopicIDNeverPassesForAnother(t *testing.T) {
 	})
 }
 
-func TestPartitionRemovedByHandIsReportedOnce(t *testing.T) {
-	withLog(t, func(f *fixture) {
-		f.fill(1, 2)
-		f.SetHighWatermark(2)
-		must(t, errors.Join(f.store.Close(0), vfs.RemoveAll(f.disk, logDir)))
-		if f.open(f.disk); !f.LostData() {
-			t.Error("the loss went unnoticed")
-		}
-		if f.restart(); f.LostData() {
-			t.Error("the loss is reported again")
-		}
-	})
+func TestFilesRemovedByHandAreReportedOnce(t *testing.T) {
+	for _, remove := range []func(vfs.FS) error{
+		func(disk vfs.FS) error { return vfs.RemoveAll(disk, logDir) },
+		func(disk vfs.FS) error { return disk.Remove(segmentFile(2, ".log")) },
+	} {
+		withLog(t, func(f *fixture) {
+			f.fill(3, 2)
+			f.SetHighWatermark(6)
+			must(t, errors.Join(f.store.Close(0), remove(f.disk)))
+			if f.open(f.disk); !f.LostData() {
+				t.Error("the loss went unnoticed")
+			}
+			if f.restart(); f.LostData() {
+				t.Error("the loss is reported again")
+			}
+		})
+	}
 }
 
 func TestFolderThatOnlyLooksDeletedIsLeftAlone(t *testing.T) {

@@ -101,12 +101,13 @@ func TestBrokerRestartsAndFreesADiskThatSomethingElseHasFilled(t *testing.T) {
 	for range count {
 		harness.Check(t, node.write("events", "k"))
 	}
-	for _, stop := range []func(){node.Kill, node.Stop} {
+	for _, signal := range []os.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		node.fillUp()
 		if err := node.write("events", "k"); !errors.Is(err, kerr.KafkaStorageError) {
 			t.Fatalf("writing to the full disk gave %v", err)
 		}
-		stop()
+		node.Signal(signal)
+		node.WaitExit() // with no room for the mark of a clean stop, the status is 1
 		node.fillUp()
 		node.Start()
 		harness.Check(t, difference(count, len(node.Read("events", 0))))
