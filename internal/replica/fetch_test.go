@@ -3,6 +3,7 @@ package replica_test
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -110,6 +111,9 @@ func TestLongPollEndsWithEnoughRecordsOrAtItsDeadline(t *testing.T) {
 
 		b.produce(p, "d")
 		equal(t, "the minimum is missed", c.timed(), "0:d after 10s")
+
+		c.req.MaxWaitMillis = math.MaxInt32
+		equal(t, "the wait has a limit", c.timed(), " after 5m0s")
 
 		time.AfterFunc(time.Second, func() {
 			_, err := b.controller.DeleteTopic(t.Context(), "t")
