@@ -200,12 +200,12 @@ func (m *Manager) assign(assignments []*assignment) {
 // open returns the partition, if its log opens, and whatever keeps it offline.
 func (m *Manager) open(a *assignment) (*Partition, error) {
 	tp := meta.TopicPartition{Topic: a.topic.name, Partition: a.index}
-	opened := m.openLog(tp, a.topic.id, a.topic.settings.Load())
-	if opened.err != nil {
-		return nil, opened.err
+	log, err := m.openLog(tp, a.topic.id, a.topic.settings.Load())
+	if err != nil {
+		return nil, err
 	}
-	p := newPartition(m, a.topic, a.index, opened, a.state)
-	err := p.update(a.state)
+	p := newPartition(m, a.topic, a.index, log, a.state)
+	err = p.update(a.state)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.partitions[tp] = p
@@ -217,17 +217,14 @@ type openedLog struct {
 	topic meta.TopicID
 	log   *storage.Log
 	err   error
-	// adopted says that the folder had lost its topic id, and so may be that of
-	// an earlier topic of the same name.
-	adopted bool
 }
 
-func (m *Manager) openLog(tp meta.TopicPartition, id meta.TopicID, settings *topicSettings) openedLog {
+func (m *Manager) openLog(tp meta.TopicPartition, id meta.TopicID, settings *topicSettings) (*storage.Log, error) {
 	log, err := m.opts.Store.OpenLog(tp, id, settings.log)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.logs[tp] = openedLog{topic: id, log: log, err: err, adopted: m.logs[tp].adopted}
-	return m.logs[tp]
+	m.logs[tp] = openedLog{topic: id, log: log, err: err}
+	return log, err
 }
 
 // announce tells the topic's listeners if p's role differs from before.

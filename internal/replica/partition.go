@@ -62,12 +62,12 @@ type Partition struct {
 	watchers []*fetchEntry
 }
 
-func newPartition(m *Manager, t *topic, index int32, opened openedLog, state *meta.Partition) *Partition {
-	p := &Partition{m: m, topic: t, index: index, log: opened.log, state: state, returning: true}
+func newPartition(m *Manager, t *topic, index int32, log *storage.Log, state *meta.Partition) *Partition {
+	p := &Partition{m: m, topic: t, index: index, log: log, state: state, returning: true}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cleaning = m.opts.Cleaner.Add(p.Name(), cleanable{p})
-	if (opened.adopted || p.log.LostData()) && len(state.Replicas) > 1 {
+	if log.LostData() && len(state.Replicas) > 1 {
 		p.reportDamage()
 	}
 	return p

@@ -19,10 +19,7 @@ func (m *Manager) Recover(image *meta.Image) []meta.Loss {
 		if !m.hosts(t, folder.Partition) {
 			return
 		}
-		m.mu.Lock()
-		m.logs[folder.TopicPartition] = openedLog{adopted: folder.TopicID != t.ID}
-		m.mu.Unlock()
-		if err := m.openLog(folder.TopicPartition, t.ID, settingsOf(t, layers, m.opts.NodeID)).err; err != nil {
+		if _, err := m.openLog(folder.TopicPartition, t.ID, settingsOf(t, layers, m.opts.NodeID)); err != nil {
 			m.opts.Logger.Error("a log did not recover", "partition", folder.TopicPartition, "error", err)
 		}
 	})
