@@ -24,7 +24,8 @@ const (
 // get looks keys up over HTTP, one at a time. Key n lies at offset n.
 func get(b *Bench) {
 	node := b.Start()
-	node.CreateTopic(getTopic, 1, 1, "cleanup.policy=compact", "segment.bytes=67108864")
+	// The minimum lag keeps the cleaner out of the figures.
+	node.CreateTopic(getTopic, 1, 1, "cleanup.policy=compact", "min.compaction.lag.ms=3600000", "segment.bytes=67108864")
 	unique := dataset{count: getKeys, timestampMs: time.Now().UnixMilli(), keyOf: func(offset int64) int64 { return offset }}
 	b.load(node, getTopic, unique.batches())
 	b.awaitRest(node)
@@ -61,12 +62,12 @@ func (b *Bench) lookUp(node *harness.Node, n int64) time.Duration {
 	harness.Check(b, err)
 	defer func() { harness.Check(b, response.Body.Close()) }()
 	var answer struct {
-		Found  bool
-		Record struct{ Value string }
+		Found bool
+		Value string
 	}
 	harness.Check(b, json.NewDecoder(response.Body).Decode(&answer))
 	took := time.Since(began)
-	if response.StatusCode != http.StatusOK || answer.Found != (n < getKeys) || (answer.Found && answer.Record.Value != string(want[:])) {
+	if response.StatusCode != http.StatusOK || answer.Found != (n < getKeys) || (answer.Found && answer.Value != string(want[:])) {
 		b.Fatalf("%s gave status %d and %+v", key[:], response.StatusCode, answer)
 	}
 	return took
