@@ -93,32 +93,45 @@ func assignUniform(claimants []*claimant) {
 		taker := slices.MinFunc(byTopic[p.topic].claimants, byLoad)
 		taker.share = append(taker.share, p)
 	}
-	ranking := slices.Clone(claimants)
-	for moved := len(ranking) > 0; moved; {
-		slices.SortStableFunc(ranking, byLoad)
-		moved = moveOne(ranking, byTopic)
+	for moved := len(claimants) > 0; moved; {
+		moved = level(claimants, byTopic)
 	}
 }
 
 func byLoad(a, b *claimant) int { return cmp.Compare(len(a.share), len(b.share)) }
 
-// moveOne takes a partition from the most loaded claimant that has at least two
-// more than some other subscriber of that partition.
-func moveOne(ranking []*claimant, byTopic map[meta.TopicID]*audience) bool {
-	lightest := map[meta.TopicID]*claimant{}
-	for _, giver := range slices.Backward(ranking) {
-		if len(giver.share) <= len(ranking[0].share)+1 {
+// level has the most loaded claimant give a partition away, over and over, and
+// reports whether any moved. One that cannot give sits out until the next call,
+// as looking through its share after every move is what would take the time.
+func level(claimants []*claimant, byTopic map[meta.TopicID]*audience) (moved bool) {
+	givers := slices.Clone(claimants)
+	slices.Reverse(givers)
+	for len(givers) > 0 {
+		giver := slices.MaxFunc(givers, byLoad)
+		if len(giver.share) <= len(slices.MinFunc(claimants, byLoad).share)+1 {
 			break
 		}
-		for i, p := range slices.Backward(giver.share) {
-			if lightest[p.topic] == nil {
-				lightest[p.topic] = slices.MinFunc(byTopic[p.topic].claimants, byLoad)
-			}
-			if taker := lightest[p.topic]; len(giver.share) > len(taker.share)+1 {
-				giver.share = slices.Delete(giver.share, i, i+1)
-				taker.share = append(taker.share, p)
-				return true
-			}
+		if giver.giveOne(byTopic) {
+			moved = true
+		} else {
+			givers = slices.DeleteFunc(givers, func(c *claimant) bool { return c == giver })
+		}
+	}
+	return moved
+}
+
+// giveOne passes a partition to a subscriber that has at least two fewer, if there is one.
+func (c *claimant) giveOne(byTopic map[meta.TopicID]*audience) bool {
+	tried := map[meta.TopicID]bool{}
+	for i, p := range slices.Backward(c.share) {
+		if tried[p.topic] {
+			continue
+		}
+		tried[p.topic] = true
+		if taker := slices.MinFunc(byTopic[p.topic].claimants, byLoad); len(c.share) > len(taker.share)+1 {
+			c.share = slices.Delete(c.share, i, i+1)
+			taker.share = append(taker.share, p)
+			return true
 		}
 	}
 	return false

@@ -40,6 +40,8 @@ type consumerGroup struct {
 	epoch       int32
 	targetEpoch int32
 	changedMs   int64 // when epoch last rose
+	// nextAssignment is the earliest time for a new target.
+	nextAssignment time.Time
 
 	members   map[string]*consumerMember
 	instances map[string]*consumerMember // static members by instance id

@@ -7,8 +7,17 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/winnow/winnow/internal/journal"
+)
+
+// An assignment takes time in proportion to the group's partitions and its
+// members' subscriptions. Where those add up to more than largeGroup, the
+// changes of one assignInterval share an assignment.
+const (
+	largeGroup     = 5000
+	assignInterval = time.Second
 )
 
 // setProfile stores what a member says about itself, and reports whether that
@@ -27,17 +36,25 @@ func (g *consumerGroup) setProfile(s *journal.Step, member *consumerMember, p pr
 
 // subscription returns the names that a member subscribes to, sorted.
 func (g *consumerGroup) subscription(member *consumerMember) []string {
-	if matched := g.patterns[member.regex]; matched != nil {
+	switch matched := g.patterns[member.regex]; {
+	case matched == nil:
+		return member.topics
+	case len(member.topics) == 0:
+		return matched.topics
+	default:
 		return distinct(slices.Concat(member.topics, matched.topics))
 	}
-	return member.topics
 }
 
 func (g *consumerGroup) subscribedTopics() map[string]bool {
 	names := map[string]bool{}
+	var last []string // most members subscribe alike
 	for _, member := range g.members {
-		for _, name := range g.subscription(member) {
-			names[name] = true
+		if topics := g.subscription(member); !slices.Equal(topics, last) {
+			for _, name := range topics {
+				names[name] = true
+			}
+			last = topics
 		}
 	}
 	return names
@@ -62,14 +79,14 @@ func (g *consumerGroup) advance(s *journal.Step) {
 	g.storeEpoch(s)
 }
 
-// refresh makes the target assignment current. resubscribed says that a member
-// has just joined or changed what it wants.
+// refresh makes the target assignment current, unless a large group has just had
+// one. resubscribed says that a member has just joined or changed what it wants.
 func (g *consumerGroup) refresh(s *journal.Step, resubscribed bool) {
 	if resubscribed || g.topicsVersion != g.m.topicsVersion && g.hashTopics() != g.topicsHash {
 		g.advance(s)
 	}
 	g.topicsVersion = g.m.topicsVersion
-	if g.targetEpoch < g.epoch {
+	if g.targetEpoch < g.epoch && !s.Now.Before(g.nextAssignment) {
 		g.retarget(s)
 	}
 }
@@ -89,8 +106,10 @@ func (g *consumerGroup) retarget(s *journal.Step) {
 		}
 	}
 	assignors[g.assignor()](claimants)
+	size := 0
 	for i, member := range members {
-		target := assignment{}
+		size += len(claimants[i].topics) + len(claimants[i].share)
+		target := make(assignment, len(claimants[i].share))
 		for _, p := range claimants[i].share {
 			target[p] = 0
 		}
@@ -98,6 +117,9 @@ func (g *consumerGroup) retarget(s *journal.Step) {
 			member.target = target
 			g.storeTarget(s, member)
 		}
+	}
+	if size > largeGroup {
+		g.nextAssignment = s.Now.Add(assignInterval)
 	}
 	g.targetEpoch = g.epoch
 	g.storeTargetEpoch(s)

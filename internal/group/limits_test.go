@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -123,7 +124,7 @@ func TestMatchingRunsOutsideTheMachineAndEndsWithItsRequest(t *testing.T) {
 	}
 }
 
-// BenchmarkLargeGroupStarts has members join one by one, each of which costs a new assignment.
+// BenchmarkLargeGroupStarts has members join at 50 a second.
 func BenchmarkLargeGroupStarts(b *testing.B) {
 	for name, shape := range map[string]struct{ members, topics, partitions, subscribed int }{
 		"one topic":   {1000, 1, 5000, 1},
@@ -144,6 +145,7 @@ func BenchmarkLargeGroupStarts(b *testing.B) {
 					if _, _, err := w.beat("", joiningBeat(fmt.Sprint(i), names[first:first+shape.subscribed]...)); err != nil {
 						b.Fatal(err)
 					}
+					w.Wait(20 * time.Millisecond)
 				}
 			}
 		})

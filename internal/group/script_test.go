@@ -161,6 +161,8 @@ func (p *player) beat(client *scriptClient) {
 		return
 	case assigned == nil:
 		p.c.Printf("epoch %d", resp.MemberEpoch)
+	case p.c.Has("count"):
+		p.c.Printf("epoch %d with %d partitions", resp.MemberEpoch, len(assigned))
 	default:
 		p.c.Printf("epoch %d %v", resp.MemberEpoch, assigned)
 	}
