@@ -40,6 +40,8 @@ var toolClasses = map[string]string{
 func Maven(t T, name string, pom []byte) string {
 	t.Helper()
 	return filepath.Join(Cached(t, name, pom, func(dir string) {
+		// Maven does not guard its local repository against a second Maven.
+		defer lock(t, cacheDir(t, "maven", nil))()
 		Check(t, os.WriteFile(filepath.Join(dir, "pom.xml"), pom, 0o600))
 		fetch := NewCommand(t, "mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=libs")
 		fetch.Dir, fetch.Timeout = dir, InstallTimeout
