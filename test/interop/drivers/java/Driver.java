@@ -28,6 +28,7 @@ public final class Driver {
     this.topic = topic;
   }
 
+  /** Runs the command that the first argument names. */
   public static void main(String[] args) throws Exception {
     Driver driver = new Driver(args[1], args[2]);
     switch (args[0]) {

@@ -12,6 +12,7 @@ import org.apache.kafka.streams.processor.StateRestoreListener;
 public final class StreamsCount {
   private StreamsCount() {}
 
+  /** Counts until the process is killed. */
   public static void main(String[] args) {
     var config = new Properties();
     for (String setting : args) {
