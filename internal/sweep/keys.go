@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -30,6 +29,8 @@ type keys struct {
 	firstDirty ordinal
 	spill      *spill // nil if there is to be none
 	overflowed bool
+	// missing is set while few entries are found or put, and so few need the digests.
+	missing bool
 }
 
 // newKeys expects about all entries, of which dirty are dirty. It spends an eighth
@@ -53,44 +54,47 @@ func (k *keys) dropSpill() {
 	}
 }
 
+// probeRun is how many places are fetched at once: few enough to stay in the cache.
+const probeRun = 256
+
 // offer takes entries newest first, all older than those offered before. It
 // reports whether they have all been judged; the others are by finish.
 func (k *keys) offer(entries []entry) (judged bool, err error) {
 	judged = true
-	t := k.table
-	for _, e := range entries {
+	for len(entries) > 0 && err == nil {
+		run := entries[:min(len(entries), probeRun)]
+		entries = entries[len(run):]
+		k.table.prefetch(run, !k.missing)
+		var spilled bool
+		spilled, err = k.judge(run)
+		judged = judged && !spilled
+	}
+	return judged, err
+}
+
+func (k *keys) judge(run []entry) (spilled bool, err error) {
+	t, misses := k.table, 0
+	for _, e := range run {
 		slot, found := t.find(e.digest)
 		switch {
 		case found:
 			k.dead.set(e.ordinal)
 		case e.ordinal < k.firstDirty && !k.overflowed:
+			misses++
 		case t.room > 0:
 			t.put(slot, e.digest)
 		case k.spill == nil:
-			return false, errOverflow
+			return true, errOverflow
 		default:
-			k.overflowed, judged = true, false
+			k.overflowed, spilled = true, true
+			misses++
 			if err := k.spill.add(e); err != nil {
-				return false, errors.Join(errOverflow, err)
+				return true, errors.Join(errOverflow, err)
 			}
 		}
 	}
-	return judged, nil
-}
-
-// probeRun is how many places are fetched at once: few enough to stay in the cache.
-const probeRun = 64
-
-func (k *keys) offerSpilled(entries []entry) error {
-	for run := range slices.Chunk(entries, probeRun) {
-		for i := range run {
-			k.table.prefetch(run[i].digest)
-		}
-		if _, err := k.offer(run); err != nil {
-			return err
-		}
-	}
-	return nil
+	k.missing = 4*misses > 3*len(run)
+	return spilled, nil
 }
 
 // restart empties the table for another set of keys.
@@ -116,7 +120,7 @@ func (k *keys) finish(ctx context.Context) error {
 			if entries, err = k.spill.read(entries, block); err != nil {
 				return errors.Join(errOverflow, err)
 			}
-			if err := k.offerSpilled(entries); err != nil {
+			if _, err := k.offer(entries); err != nil {
 				return err
 			}
 		}

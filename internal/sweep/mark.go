@@ -129,10 +129,7 @@ func (m *marker) markBatch(seg *segment, b batch.Batch, first ordinal) (batch.St
 			m.dead.set(i)
 		}
 		if compare && record.Key != nil {
-			// Its place in the table arrives while the next keys are hashed.
-			d := m.hasher.sum(record.Key)
-			m.keys.table.prefetch(d)
-			entries = append(entries, entry{d, i})
+			entries = append(entries, entry{m.hasher.sum(record.Key), i})
 		}
 	}
 	m.entries = entries

@@ -2,7 +2,7 @@
 
 package sweep
 
-// prefetch asks the processor for a group's word of tags and its two cache lines of digests.
+// prefetch asks the processor for two cache lines, and does not wait for them.
 //
 //go:noescape
 func prefetch(tags *uint64, digests *digest)

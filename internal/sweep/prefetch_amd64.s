@@ -6,5 +6,4 @@ TEXT ·prefetch(SB), NOSPLIT, $0-16
 	MOVQ       digests+8(FP), BX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
 	RET

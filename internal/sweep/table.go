@@ -65,11 +65,17 @@ func (d digest) matches(tags uint64) uint64 {
 
 func firstSlot(mask uint64) int { return bits.TrailingZeros64(mask) / 8 }
 
-// prefetch starts to fetch what find and put will need for d, and does not wait.
-// Much of the table is never in a cache, so this hides most of a search's time.
-func (t *table) prefetch(d digest) {
-	group := share(d.hi, len(t.tags))
-	prefetch(&t.tags[group], &t.digests[group*groupSlots])
+// prefetch starts to fetch the entries' tags and, if asked, the first digests of
+// their groups. These cache misses overlap, which those of find cannot.
+func (t *table) prefetch(entries []entry, digests bool) {
+	stride := 0
+	if digests {
+		stride = groupSlots
+	}
+	for i := range entries {
+		group := share(entries[i].hi, len(t.tags))
+		prefetch(&t.tags[group], &t.digests[group*stride])
+	}
 }
 
 // find reports whether d is there and, if it is not, the slot where it belongs.
