@@ -147,9 +147,15 @@ func (w *Rewrite) withOutput(action func(vfs.File) error) error {
 	return w.output.file.use(action)
 }
 
+// writebackBytes are handed to the disk at a time, while the next are being made.
+const writebackBytes = 4 << 20
+
 func (w *Rewrite) writeAt(data []byte, pos int64) error {
 	return w.withOutput(func(file vfs.File) error {
 		_, err := file.WriteAt(data, pos)
+		if from, to := pos/writebackBytes, (pos+int64(len(data)))/writebackBytes; from < to {
+			vfs.StartWriteback(file, from*writebackBytes, (to-from)*writebackBytes)
+		}
 		return err
 	})
 }
