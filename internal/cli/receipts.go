@@ -100,11 +100,12 @@ func (o *online) printReceipt(cmd *cobra.Command, r erase.Receipt) error {
 	}
 	t := newTable(cmd)
 	t.row("Receipt", r.ID)
-	if r.State == erase.Complete {
+	switch {
+	case r.State == erase.Complete:
 		t.row("State", r.State+" since "+receiptTime(r.CompletedAt))
-	} else if len(r.MissingBrokers) > 0 {
+	case len(r.MissingBrokers) > 0:
 		t.row("State", r.State+", not yet confirmed by "+words.Numbered("broker", r.MissingBrokers))
-	} else {
+	default:
 		t.row("State", r.State)
 	}
 	if brokers := uncheckedBrokers(r); len(brokers) > 0 {

@@ -138,8 +138,6 @@ func ValidateDynamic(scope Scope, l Layers) error {
 			return unknownSetting(scope, name)
 		case s.Update == OnRestart:
 			return errcode.New(kerr.InvalidRequest, "%s cannot change while the broker runs%s", name, liveTwinHint(s))
-		case s.Update == PerBroker && scope == ScopeCluster:
-			return errcode.New(kerr.InvalidRequest, "%s is set for one broker, not as the cluster's default", name)
 		}
 		if _, err := s.Canonical(values[name]); err != nil {
 			return errcode.New(kerr.InvalidRequest, "%w", err)

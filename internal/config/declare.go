@@ -73,7 +73,6 @@ func passwordSetting(name, help string, options ...option) Key[string] {
 func noDefault(s *Setting)   { s.Default, s.HasDefault = "", false }
 func hidden(s *Setting)      { s.Hidden = true }
 func clusterWide(s *Setting) { s.Update = ClusterWide }
-func perBroker(s *Setting)   { s.Update = PerBroker }
 
 // perListener lets "listener.name.<listener>." prefix the name; see Layers.ForListener.
 func perListener(s *Setting) { s.perListener = true }

@@ -31,8 +31,6 @@ const (
 	// OnRestart settings come only from the properties file, the environment
 	// and --override.
 	OnRestart Update = iota
-	// PerBroker settings also change live, for one broker.
-	PerBroker
 	// ClusterWide settings also change live, for one broker or as the default of all.
 	ClusterWide
 )

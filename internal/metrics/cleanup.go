@@ -44,8 +44,8 @@ func (c collector) collectTopics(out *sink) {
 			t.dirtyRatio = max(t.dirtyRatio, status.State.DirtyRatio())
 		}
 		if stats.Leading {
-			t.records += int64(totals.Records)
-			t.tombstones += int64(totals.Tombstones)
+			t.records += totals.Records
+			t.tombstones += totals.Tombstones
 		}
 		readings[replicaKey{partition.Name().Topic, partition.Name().Partition}] = trafficOf(stats.Traffic)
 		topics[partition.Name().Topic] = t

@@ -78,7 +78,7 @@ func (f *fixture) open(disk *memfs.FS) {
 func (f *fixture) abandon() {
 	f.disk.Intercept(nil)
 	if err := f.store.Close(0); err != nil {
-		f.T.Logf("closing: %v", err)
+		f.Logf("closing: %v", err)
 	}
 }
 

@@ -77,7 +77,10 @@ func (m *twin) records() []twinRecord {
 		committed := !b.Control() && !slices.ContainsFunc(aborted, func(txn storage.AbortedTxn) bool {
 			return txn.ProducerID == b.ProducerID() && txn.First <= b.BaseOffset() && b.BaseOffset() < txn.Marker
 		})
-		for r := range b.Records() {
+		for r, err := range b.Records() {
+			if err != nil {
+				panic(err) // The twin built the batch itself.
+			}
 			if r.Offset >= m.start {
 				records = append(records, twinRecord{r.Offset, r.TimestampMs, string(r.Key), string(r.Value), committed})
 			}
@@ -176,7 +179,10 @@ func (f *fixture) agreesOnSearches(m *twin, records []twinRecord, rng *rand.Rand
 		return nil
 	}))
 	must(f.T, f.ScanCommitted(0, m.end, func(b batch.Batch) error {
-		for r := range b.Records() {
+		for r, err := range b.Records() {
+			if err != nil {
+				return err
+			}
 			if r.Offset >= m.start {
 				gotCommitted = append(gotCommitted, r.Offset)
 			}

@@ -102,7 +102,7 @@ func scatter(at *harness.Endpoint, topic string, partitions int32) (written int6
 func others(at *harness.Endpoint, topic string) (described []string) {
 	for _, r := range at.ReadTopic(topic) {
 		if string(r.Key) != person {
-			described = append(described, fmt.Sprint(r.Partition, r.Offset, r.Timestamp.UnixMilli(), r.Key, r.Value, r.Headers))
+			described = append(described, fmt.Sprintf("%d %d %d %#v %#v %v", r.Partition, r.Offset, r.Timestamp.UnixMilli(), r.Key, r.Value, r.Headers))
 		}
 	}
 	return described
