@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sys/unix"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/test/harness"
@@ -49,6 +50,14 @@ func (b *Bench) reportLatency(suffix string, delays []time.Duration) {
 	b.Report("p99"+suffix, delays[len(delays)*99/100].Seconds()*1000, "ms")
 }
 
+// sleepUntil asks the system, as Go's own timers can be a millisecond late,
+// which is more than the delay to be measured.
+func sleepUntil(due time.Time) {
+	for left := time.Until(due); left > 0; left = time.Until(due) {
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(left.Nanoseconds()))) // a signal only ends it early
+	}
+}
+
 // measureLatency returns each record's delay from the moment that it was due to
 // be sent, so that a stall counts against every record that it holds up.
 func (b *Bench) measureLatency(node *harness.Node, topic string, window time.Duration, atStart func()) []time.Duration {
@@ -69,7 +78,7 @@ func (b *Bench) measureLatency(node *harness.Node, topic string, window time.Dur
 	defer producing.Wait()
 	producing.Go(func() {
 		for record := range total {
-			time.Sleep(time.Until(dueAt(record)))
+			sleepUntil(dueAt(record))
 			key, value := makeKey(record), makeValue(record)
 			producer.Produce(b.Context(), kgo.KeySliceRecord(key[:], value[:]), nil)
 		}
