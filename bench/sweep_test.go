@@ -67,6 +67,7 @@ func newBareLog(b *testing.B, segmentBytes string) bareLog {
 }
 
 func (l bareLog) write(d dataset) {
+	d.timestampMs = time.Now().UnixMilli()
 	for b := range d.batches() {
 		_, err := l.log.Append(b, batch.Stats{Records: int64(b.Count())}, 0, storage.FromCoordinator)
 		harness.Check(l, err)

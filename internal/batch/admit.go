@@ -223,7 +223,7 @@ func (rules *Rules) describeUntimely(timestampMs int64) string {
 // renumber returns an unsealed copy of the batch in codec, with its records numbered from 0.
 func (r *Reader) renumber(codec Codec) Batch {
 	r.filtered = r.filtered[:0]
-	r.rewind()
+	r.Rewind()
 	for index := int64(0); r.Next(); index++ {
 		r.filtered = appendRecord(r.filtered, r.createdMs-r.baseTimestampMs, index, r.body[r.contentAt:r.at])
 	}

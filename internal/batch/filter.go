@@ -15,7 +15,7 @@ func (r *Reader) Filter(dst []byte, horizonMs int64, keep func(index int) bool) 
 	}
 	var stats Stats
 	body, count := r.filtered[:0], int32(0)
-	r.rewind()
+	r.Rewind()
 	for index := 0; r.left > 0; index++ {
 		if !keep(index) {
 			r.skip()

@@ -49,6 +49,7 @@ func FuzzFilter(f *testing.F) {
 			return
 		}
 		b.Marker()
+		wantKeysAsByNext(t, b)
 		var r Reader
 		r.reset(b, maxPooledBytes)
 		out, _, err := r.Filter(nil, nowMs, func(i int) bool { return i%2 == 0 })

@@ -57,10 +57,11 @@ func (r *Reader) reset(b Batch, limit int) {
 			r.body, r.decompressed = body, body
 		}
 	}
-	r.rewind()
+	r.Rewind()
 }
 
-func (r *Reader) rewind() {
+// Rewind goes back to the first record, without decompressing again.
+func (r *Reader) Rewind() {
 	r.left, r.at, r.Record.Offset = r.batch.Count(), 0, r.baseOffset-1
 	if r.err != nil {
 		r.left = 0

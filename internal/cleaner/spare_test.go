@@ -135,16 +135,16 @@ func TestSparingSegmentsAgreesWithAMap(t *testing.T) {
 func (p *partition) disturbIndexes(random *rand.Rand) {
 	synctest.Wait()
 	indexes := p.keyIndexes()
-	switch n := random.IntN(8); {
-	case n == 0:
+	switch random.IntN(8) {
+	case 0:
 		must(p.T, p.log.Sync(math.MaxInt64))
 		image := p.disk.Crash(random)
 		p.stop()
 		p.start(image)
-	case n == 1:
+	case 1:
 		_, _, err := p.log.Latest(p.Context(), []byte("7"), p.log.Offsets().End)
 		must(p.T, err)
-	case n == 2:
+	case 2:
 		op := []memfs.Op{memfs.OpRead, memfs.OpWrite}[random.IntN(2)]
 		p.disk.Intercept(func(call memfs.Call) error {
 			if call.Op == op && strings.HasSuffix(call.Name, ".keyindex") {
@@ -152,7 +152,7 @@ func (p *partition) disturbIndexes(random *rand.Rand) {
 			}
 			return nil
 		})
-	case n == 3:
+	case 3:
 		for _, name := range indexes {
 			overwritePart(p.T, p.disk, name, random)
 		}

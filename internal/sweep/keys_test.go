@@ -3,6 +3,7 @@ package sweep
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -17,7 +18,7 @@ func TestHasherIsSipHash13(t *testing.T) {
 	for i := range counting {
 		counting[i] = byte(i)
 	}
-	h := hasher{binary.LittleEndian.Uint64(counting), binary.LittleEndian.Uint64(counting[8:])}
+	h := sipKey{binary.LittleEndian.Uint64(counting), binary.LittleEndian.Uint64(counting[8:])}
 	for size, want := range map[int]string{
 		0:  "e77ebcb22788a5befd62db6add303001",
 		7:  "1084b923f2aae0c3a62f2ec80848ab77",
@@ -31,8 +32,43 @@ func TestHasherIsSipHash13(t *testing.T) {
 			t.Errorf("%d bytes hash to %s, want %s", size, got, want)
 		}
 	}
-	if first, second := newHasher(), newHasher(); first == second {
+	if first, second := newHasher(), newHasher(); *first == *second {
 		t.Error("two sweeps share a secret")
+	}
+}
+
+func TestEveryBitAndTheLengthOfAKeyCount(t *testing.T) {
+	h, seen := newHasher(), map[digest][]byte{}
+	for size := range 2 * digestBytes {
+		for bit := -1; bit < 8*size; bit++ {
+			key := make([]byte, size)
+			if bit >= 0 {
+				key[bit/8] = 1 << (bit % 8)
+			}
+			if other, ok := seen[h.digest(key)]; ok {
+				t.Fatalf("%x and %x have one digest", key, other)
+			}
+			seen[h.digest(key)] = key
+		}
+	}
+}
+
+func TestCountingKeysSpreadEvenly(t *testing.T) {
+	const parts, each = 64, 2000
+	for _, size := range []int{4, 8, 16} {
+		h, key := newHasher(), make([]byte, size)
+		var groups, buckets, tags [parts]int
+		for n := range uint32(parts * each) {
+			binary.BigEndian.PutUint32(key[size-4:], n)
+			d := h.digest(key)
+			groups[share(d.hi, parts)]++
+			buckets[share(d.lo, parts)]++
+			tags[d.tag()%parts]++
+		}
+		// That is eleven standard deviations.
+		if most := slices.Max(slices.Concat(groups[:], buckets[:], tags[:])); most > each*5/4 {
+			t.Errorf("keys of %d bytes crowd one part with %d, for %d", size, most, each)
+		}
 	}
 }
 
@@ -53,7 +89,7 @@ func TestKeysAgreeWithAMapHoweverLittleTheMemory(t *testing.T) {
 		for i := ordinal(len(log)) - 1; i >= 0; i-- {
 			want[i] = newer[log[i]]
 			newer[log[i]] = newer[log[i]] || i >= firstDirty
-			entries = append(entries, entry{h.sum(binary.BigEndian.AppendUint16(nil, log[i])), i - size})
+			entries = append(entries, entry{h.digest(binary.BigEndian.AppendUint16(nil, log[i])), i - size})
 		}
 		if _, err := k.offer(entries); err != nil {
 			t.Fatal(err)

@@ -12,11 +12,12 @@ import (
 type marker struct {
 	*sweep
 	keys   *keys // nil unless the sweep compacts
-	hasher hasher
+	hasher *hasher
 	// The pass compares the keys of one part in parts.
 	part, parts int
 
 	batches []batch.Batch
+	places  []batch.KeyPlace
 	entries []entry
 }
 
@@ -116,35 +117,27 @@ func (m *marker) markBatch(seg *segment, b batch.Batch, first ordinal) (batch.St
 		m.dead.setRange(first, next)
 		return batch.Stats{}, nil
 	}
-	var stats batch.Stats
 	rule := m.ruleFor(seg, b)
 	compare := m.keys != nil && !b.Control() && !rule.aborted && b.NextOffset() <= m.after.CleanOffset
-	entries, r := m.entries[:0], &m.reader
+	r := &m.reader
 	r.Reset(b)
-	for i := first; r.Next(); i++ {
-		record := &r.Record
-		stats.Count(b, record)
-		// A record that dies for another reason still overwrites older ones.
-		if rule.applies && m.dies(&rule, record) || compare && record.Key == nil {
-			m.dead.set(i)
-		}
-		if compare && record.Key != nil {
-			entries = append(entries, entry{m.hasher.sum(record.Key), i})
-		}
-	}
-	m.entries = entries
-	if err := r.Err(); err != nil {
+	places, stats, err := r.Keys(m.places[:0])
+	if m.places = places; err != nil {
 		return stats, err
+	}
+	if rule.applies {
+		r.Rewind()
+		for i := first; r.Next(); i++ {
+			if m.dies(&rule, &r.Record) {
+				m.dead.set(i)
+			}
+		}
 	}
 	m.stampTombstones(b, first, &rule, stats)
 
 	judged := m.parts == 1
 	if compare {
-		if m.parts > 1 {
-			entries = slices.DeleteFunc(entries, func(e entry) bool { return share(e.lo, m.parts) != m.part })
-		}
-		slices.Reverse(entries)
-		all, err := m.keys.offer(entries)
+		all, err := m.keys.offer(m.digests(first))
 		if err != nil {
 			return stats, err
 		}
@@ -154,6 +147,23 @@ func (m *marker) markBatch(seg *segment, b batch.Batch, first ordinal) (batch.St
 		return stats, m.stashSurvivors(b, first)
 	}
 	return stats, nil
+}
+
+// digests returns the entries of the batch just read, newest first. A record that
+// dies for another reason is among them, since it still overwrites older ones.
+func (m *marker) digests(first ordinal) []entry {
+	entries, places := m.entries[:0], m.places
+	for i := len(places) - 1; i >= 0; i-- {
+		if key := m.reader.Key(places[i]); key != nil {
+			entries = append(entries, entry{m.hasher.digest(key), first + ordinal(i)})
+		} else {
+			m.dead.set(first + ordinal(i))
+		}
+	}
+	if m.entries = entries; m.parts > 1 {
+		return slices.DeleteFunc(entries, func(e entry) bool { return share(e.lo, m.parts) != m.part })
+	}
+	return entries
 }
 
 // rule is what can kill a record of one batch, apart from a newer one.

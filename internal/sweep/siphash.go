@@ -1,26 +1,14 @@
 package sweep
 
 import (
-	"crypto/rand"
 	"encoding/binary"
 	"math/bits"
 )
 
-// digest identifies a key within one sweep.
-type digest struct{ hi, lo uint64 }
+// sipKey is the secret of SipHash-1-3 with 128 bits of output.
+type sipKey struct{ k0, k1 uint64 }
 
-// hasher is SipHash-1-3 with 128 bits of output. Each sweep draws its own secret
-// after the keys have been written and never shows a digest, so nobody can choose
-// keys that collide; by chance, a billion keys hold a pair once in 10^21 sweeps.
-type hasher struct{ k0, k1 uint64 }
-
-func newHasher() hasher {
-	var secret [16]byte
-	_, _ = rand.Read(secret[:]) // it never fails
-	return hasher{binary.LittleEndian.Uint64(secret[:]), binary.LittleEndian.Uint64(secret[8:])}
-}
-
-func (h hasher) sum(key []byte) digest {
+func (h sipKey) sum(key []byte) digest {
 	v0, v1 := h.k0^0x736f6d6570736575, h.k1^0x646f72616e646f6d^0xee
 	v2, v3 := h.k0^0x6c7967656e657261, h.k1^0x7465646279746573
 	last := uint64(len(key)) << 56
