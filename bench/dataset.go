@@ -35,9 +35,10 @@ func randomKeys(count int64, perKey float64) func(offset int64) int64 {
 	return func(offset int64) int64 { return int64(mix(uint64(offset)) % keys) }
 }
 
-// newestKeys writes unique keys again, from the last of them backwards, starting at offset first.
-func newestKeys(keys, first int64) func(offset int64) int64 {
-	return func(offset int64) int64 { return keys - 1 - (offset - first) }
+// newestKeys writes the unique keys again from the last of them backwards, at the
+// offsets that follow theirs and the given number of other records.
+func newestKeys(keys, others int64) func(offset int64) int64 {
+	return func(offset int64) int64 { return keys - 1 - (offset - others - keys) }
 }
 
 // overwrittenLogKeys is 4.8 million for 1 GiB.

@@ -44,7 +44,7 @@ func BenchmarkSweep(b *testing.B) {
 		l.measure("load-")
 		for _, round := range []string{"first-", "later-"} {
 			first := int64(l.log.Offsets().End)
-			l.write(dataset{first: first, count: keys / 100, keyOf: newestKeys(keys, first)})
+			l.write(dataset{first: first, count: keys / 100, keyOf: newestKeys(keys, 0)})
 			l.measure(round)
 		}
 	})
