@@ -192,8 +192,13 @@ func TestShortLagDoesNotLeaveFilesWithoutEnd(t *testing.T) {
 }
 
 func TestMergingDoesNotDelayExpiry(t *testing.T) {
+	mergeAndExpire(t, "erasure.deadline.ms=-1")
+	mergeAndExpire(t, "erasure.deadline.ms=3600000")
+}
+
+func mergeAndExpire(t *testing.T, deadline string) {
 	withBroker(t, func(b *broker) {
-		p := b.add(append(quick, "cleanup.policy=compact,delete", "retention.ms=20000")...)
+		p := b.add(append(quick, "cleanup.policy=compact,delete", "retention.ms=20000", deadline)...)
 		p.put("old=forgotten", "busy=0")
 		for i := range 20 {
 			b.sleep(1000)

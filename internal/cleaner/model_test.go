@@ -33,6 +33,8 @@ type record struct {
 	releasedMs int64
 	horizonMs  int64
 	gone       bool
+	// lapsed is set if it went while the topic was not compacted, and so overwrites nothing.
+	lapsed bool
 }
 
 func (r *record) ageStartMs() int64 {
@@ -59,7 +61,7 @@ const (
 // overwriter returns the first committed record below limit that replaces the one at offset.
 func (m *model) overwriter(offset int, limit int) *record {
 	for i := offset + 1; i < min(limit, len(m.records)); i++ {
-		if r := &m.records[i]; !r.marker && r.outcome == committed && r.key != nil && bytes.Equal(r.key, m.records[offset].key) {
+		if r := &m.records[i]; !r.marker && !r.lapsed && r.outcome == committed && r.key != nil && bytes.Equal(r.key, m.records[offset].key) {
 			return r
 		}
 	}
@@ -170,6 +172,7 @@ func (m *model) check(p *partition) {
 		if !present[offset] && !r.gone && !m.mayGo(offset, s, p) {
 			p.Fatalf("offset %d went early, at %d: %+v\n%+v", offset, nowMs, *r, p.describe())
 		}
+		r.lapsed = r.lapsed || !present[offset] && !r.gone && !s.Compact
 		r.gone = !present[offset]
 		if !r.gone && nowMs > m.dueMs(offset, s)+policy.GraceMs {
 			p.Fatalf("offset %d was due at %d, and is there at %d: %+v\n%+v", offset, m.dueMs(offset, s), nowMs, *r, p.describe())

@@ -65,10 +65,10 @@ func (a *agenda) recordsBelowStart() {
 	}
 	d := Duty{Action: Sweep, Reason: LogStart, seals: a.active(0)}
 	switch sinceMs := min(a.StartMovedMs, a.nowMs); {
-	case a.hasDeadline():
-		d.StartMs, d.DueMs = plus(sinceMs, a.startAfterMs()), plus(sinceMs, a.deadlineMs())
 	case a.Segments[0].Merged && a.ExpiresByTime():
 		d.StartMs, d.DueMs = sinceMs, plus(sinceMs, a.checkMs()/2)
+	case a.hasDeadline():
+		d.StartMs, d.DueMs = plus(sinceMs, a.startAfterMs()), plus(sinceMs, a.deadlineMs())
 	default:
 		return
 	}

@@ -133,7 +133,7 @@ func (a *agenda) deleteSegment(i int, reason Reason, earliestMs, sinceMs int64) 
 // a merged segment batch by batch, and a sweep then drops what lies below it.
 func (a *agenda) expiredPrefix(i int) {
 	seg := &a.Segments[i]
-	if !seg.Merged || a.hasDeadline() || seg.BaseOffset < a.Start && a.Untrimmed() {
+	if !seg.Merged || seg.BaseOffset < a.Start && a.Untrimmed() {
 		return
 	}
 	expiryMs := a.BatchExpiryMs(seg, seg.FirstBatchMs)
