@@ -192,7 +192,7 @@ func overwrite(b *Bench) {
 	s.clean(s.compact)
 	for run := range 1 + b.Repeats {
 		s.write(keys/100, batch.None, newestKeys(keys, int64(run+1))) // each roll has added a record
-		time.Sleep(200 * time.Millisecond) // the cleaner's rest between two sweeps is not its cost
+		time.Sleep(200 * time.Millisecond)                            // the cleaner's rest between two sweeps is not its cost
 		if c := s.clean(s.roll); run > 0 {
 			b.reportCost(c)
 		} else {
