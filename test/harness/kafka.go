@@ -2,6 +2,7 @@ package harness
 
 import (
 	_ "embed"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,7 +13,10 @@ import (
 var kafkaPOM []byte
 
 // quickStartFlags trade the JVM's peak speed for a short start.
-var quickStartFlags = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"}
+var quickStartFlags = []string{
+	"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+	"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
+}
 
 // toolClasses holds what Kafka's scripts of these names run.
 var toolClasses = map[string]string{
@@ -77,18 +81,18 @@ func JavaWith(t T, classes, mainClass string, args ...string) *Command {
 	return NewCommand(t, javaArgs(KafkaClassPath(t)+":"+classes, clientFlags(t), mainClass, args...)...)
 }
 
-// clientFlags halve a tool's start with an archive of the classes that one run
+// clientFlags shorten a tool's start with an archive of the classes that one run
 // has loaded. A JVM ignores an archive that does not suit it.
 func clientFlags(t T) []string {
 	t.Helper()
 	classPath := KafkaClassPath(t)
 	flags := slices.Concat(quickStartFlags, []string{"-Xlog:disable"})
-	dir := Cached(t, "classes", []byte(classPath), func(dir string) {
-		// Failing to reach a broker loads nearly as much as reaching one.
-		config := filepath.Join(dir, "impatient.properties")
-		WriteProperties(t, config, map[string]string{"request.timeout.ms": "300", "default.api.timeout.ms": "300"})
+	dir := Cached(t, "classes", fmt.Append(nil, classPath, flags), func(dir string) {
+		// Many of the classes load only once a broker answers.
+		broker := Start(t)
+		defer broker.Kill()
 		record := append(slices.Clone(flags), "-XX:ArchiveClassesAtExit="+filepath.Join(dir, "classes.jsa"))
-		NewCommand(t, javaArgs(classPath, record, toolClasses["kafka-topics"], "--list", "--bootstrap-server", FreeAddr(t), "--command-config", config)...).Run()
+		NewCommand(t, javaArgs(classPath, record, toolClasses["kafka-topics"], "--list", "--bootstrap-server", broker.Addr)...).Run()
 	})
 	return append(flags, "-XX:SharedArchiveFile="+filepath.Join(dir, "classes.jsa"))
 }
