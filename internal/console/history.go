@@ -11,9 +11,13 @@ import (
 )
 
 const (
-	sampleEvery = 30 * time.Second
-	historyMs   = 24 * 60 * 60 * 1000
-	maxSamples  = 240
+	// Sampling rests for restFactor times as long as it took, within these
+	// bounds, so that it costs a large idle cluster next to nothing.
+	leastRest, longestRest = 30 * time.Second, 10 * time.Minute
+	restFactor             = 1000
+
+	historyMs  = 24 * 60 * 60 * 1000
+	maxSamples = 240
 )
 
 // sample is a topic's state from its time until the next sample's.
@@ -37,17 +41,17 @@ func startHistory(c *clock.Clock, list func(context.Context) (admin.TopicList, e
 	var running sync.WaitGroup
 	h := &history{samples: map[string][]sample{}, close: func() { cancel(); running.Wait() }}
 	running.Go(func() {
-		ticker := time.NewTicker(sampleEvery)
-		defer ticker.Stop()
-		for {
+		for rest := leastRest; ; {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticker.C:
+			case <-time.After(rest):
 			}
+			began := time.Now()
 			if topics, err := list(ctx); err == nil {
 				h.observeAll(topics.Topics, c.NowMs())
 			}
+			rest = min(max(restFactor*time.Since(began), leastRest), longestRest)
 		}
 	})
 	return h
