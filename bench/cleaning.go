@@ -172,13 +172,15 @@ func compaction(codec batch.Codec, perKey float64) func(*Bench) {
 	}
 }
 
-// largeCompaction has far more keys than fit the key memory. It runs once.
+// largeCompaction has far more keys than fit the key memory.
 func largeCompaction(b *Bench) {
 	node := b.startCleaner()
-	_, small := b.loadAndCompact(node, "small", b.Bytes, batch.None, 1)
-	_, large := b.loadAndCompact(node, "large", 10*b.Bytes, batch.None, 1)
-	b.reportCost(large)
-	b.Report("time, against a tenth of the data", large.seconds/small.seconds, "times")
+	for run := range b.Repeats {
+		_, small := b.loadAndCompact(node, fmt.Sprint("small-", run), b.Bytes, batch.None, 1)
+		_, large := b.loadAndCompact(node, fmt.Sprint("large-", run), 10*b.Bytes, batch.None, 1)
+		b.reportCost(large)
+		b.Report("time, against a tenth of the data", large.seconds/small.seconds, "times")
+	}
 	b.Report("peak memory of the process", b.PeakMiB(node), "MiB")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"runtime"
 	"runtime/pprof"
 	"syscall"
 	"testing"
@@ -31,6 +32,7 @@ func BenchmarkSweep(b *testing.B) {
 		"lz4":    {count: count, keyOf: randomKeys(count, recordsPerKey), codec: batch.LZ4},
 		"zstd":   {count: count, keyOf: randomKeys(count, recordsPerKey), codec: batch.Zstd},
 		"unique": {count: count, keyOf: uniqueKeys},
+		"large":  {count: 10 * count, keyOf: uniqueKeys},
 	} {
 		b.Run(name, func(b *testing.B) {
 			l := newBareLog(b, "67108864")
@@ -87,7 +89,10 @@ func (l bareLog) measure(prefix string) {
 	pprof.Do(l.Context(), pprof.Labels("work", prefix+"sweep"), func(ctx context.Context) {
 		cpuSeconds, began := l.cpuSeconds(), time.Now()
 		// The key memory is a large sweep's share of the default.
-		_, err := sweep.Run(ctx, l.log, sweep.Job{Settings: l.settings, NowMs: began.UnixMilli(), Compact: true, KeyMemoryBytes: 56 << 20})
+		_, err := sweep.Run(ctx, l.log, sweep.Job{
+			Settings: l.settings, NowMs: began.UnixMilli(), Compact: true, KeyMemoryBytes: 56 << 20,
+			Cores: func() int { return runtime.GOMAXPROCS(0) },
+		})
 		harness.Check(l, err)
 		l.ReportMetric(l.cpuSeconds()-cpuSeconds, prefix+"cpu-s")
 		l.ReportMetric(time.Since(began).Seconds(), prefix+"s")

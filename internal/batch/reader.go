@@ -45,19 +45,27 @@ type Reader struct {
 // Reset starts on b, which must be whole and must not change while it is read.
 func (r *Reader) Reset(b Batch) { r.reset(b, maxStoredBytes) }
 
-func (r *Reader) reset(b Batch, limit int) {
-	r.batch, r.body, r.err, r.anyOrder = b, b[HeaderSize:], nil, false
+// Body returns the batch's records, decompressed. They are valid until the next Reset.
+func (r *Reader) Body() []byte { return r.body }
+
+// Resume starts on b again, given what Body returned for it.
+func (r *Reader) Resume(b Batch, body []byte) {
+	r.batch, r.body, r.err, r.anyOrder = b, body, nil, false
 	r.baseOffset, r.baseTimestampMs = b.BaseOffset(), b.BaseTimestampMs()
 	r.lastDelta, r.appendTime = int64(b.LastOffsetDelta()), b.LogAppendTime()
+	r.Rewind()
+}
+
+func (r *Reader) reset(b Batch, limit int) {
+	r.Resume(b, b[HeaderSize:])
 	if codec := b.Codec(); codec != None && len(r.body) > 0 {
 		body, err := codec.decompress(r.decompressed, r.body, limit)
 		if err != nil {
-			r.body, r.err = nil, corrupt("its records cannot be decompressed as %v: %w", codec, err)
+			r.body, r.left, r.err = nil, 0, corrupt("its records cannot be decompressed as %v: %w", codec, err)
 		} else {
 			r.body, r.decompressed = body, body
 		}
 	}
-	r.Rewind()
 }
 
 // Rewind goes back to the first record, without decompressing again.

@@ -71,6 +71,7 @@ type Cleaner struct {
 	tuning               tuning
 	handles              map[meta.TopicPartition]*Handle
 	touched              []*Handle
+	gathered             time.Time // when touched was last emptied
 	timers               queue
 	upkeep, small, large lane
 	speed                speed
@@ -199,7 +200,7 @@ func (c *Cleaner) due(nowMs int64, gather bool) (handles []*Handle, gathered boo
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if gathered = gather && len(c.touched) > 0; gathered {
-		handles, c.touched = c.touched, nil
+		handles, c.touched, c.gathered = c.touched, nil, time.Now()
 		for _, h := range handles {
 			h.isTouched.Store(false)
 			h.timer.withdraw()

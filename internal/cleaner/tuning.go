@@ -3,6 +3,7 @@ package cleaner
 import (
 	"context"
 	"math"
+	"runtime"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -46,6 +47,18 @@ func (t tuning) keyShare(small bool) int64 {
 		return forSmall / smallWorkers
 	}
 	return (t.keyMemoryBytes - forSmall) / int64(t.threads+spareWorkers)
+}
+
+// idleCores is how many cores one large sweep may use. While any partition is being
+// written, one is left alone: with all busy, Go polls the network only every 10 ms.
+func (c *Cleaner) idleCores() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	cores := runtime.GOMAXPROCS(0)
+	if len(c.touched) > 0 || time.Since(c.gathered) < 2*lookGap {
+		cores--
+	}
+	return cores / max(c.large.busy, 1)
 }
 
 // speed is how many bytes of log a large sweep covers in a millisecond.

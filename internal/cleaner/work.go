@@ -161,7 +161,8 @@ func (h *Handle) runSweep(ctx context.Context, v view, duties []policy.Duty, era
 		}
 		// One that could spare most segments says nothing of the next.
 		if !small && plan.Compact && cleaning.BytesRead >= plan.Bytes/2 {
-			c.speed.observe(plan.Bytes, time.Since(began))
+			// The next may find no idle core to help it.
+			c.speed.observe(plan.Bytes, time.Since(began)*time.Duration(1+cleaning.Helpers))
 		}
 	}
 	c.mu.Unlock()
@@ -186,6 +187,9 @@ func (h *Handle) equip(job *sweep.Job, cleaning Cleaning, bytes int64) (small bo
 			return storage.ErrStale
 		}
 		return c.throttle.wait(ctx, small, bytes)
+	}
+	if !small {
+		job.Cores = c.idleCores
 	}
 	job.Progress = func(doneBytes, totalBytes int64) {
 		c.mu.Lock()

@@ -36,3 +36,16 @@ func (m *bitmap) count(from, to ordinal) ordinal {
 	}
 	return ordinal(total)
 }
+
+// excerpt is a copy of a part of a bitmap.
+type excerpt struct {
+	part  bitmap
+	shift ordinal
+}
+
+// copy takes the ordinals of m from from up to, but not including, to.
+func (e *excerpt) copy(m *bitmap, from, to ordinal) {
+	e.part.words, e.shift = append(e.part.words[:0], m.words[-to>>6:-from>>6+1]...), -to&^63
+}
+
+func (e *excerpt) has(i ordinal) bool { return e.part.has(i + e.shift) }

@@ -43,8 +43,7 @@ func (s *sweep) readBack(ctx context.Context) error {
 			break
 		}
 		err := file.Scan(func(_ int64, b batch.Batch) error {
-			s.result.BytesRead += int64(len(b))
-			if err := s.pace(ctx, len(b)); err != nil || b.Control() {
+			if err := s.paid(ctx, len(b)); err != nil || b.Control() {
 				return err
 			}
 			for s.reader.Reset(b); s.reader.Next(); {

@@ -1,9 +1,11 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -54,27 +56,20 @@ func (k *keys) dropSpill() {
 	}
 }
 
-// probeRun is how many places are fetched at once: few enough to stay in the cache.
-const probeRun = 256
+// probeAhead is how many entries early a place is fetched, so that it has come by its turn.
+const probeAhead = 24
 
 // offer takes entries newest first, all older than those offered before. It
 // reports whether they have all been judged; the others are by finish.
 func (k *keys) offer(entries []entry) (judged bool, err error) {
-	judged = true
-	for len(entries) > 0 && err == nil {
-		run := entries[:min(len(entries), probeRun)]
-		entries = entries[len(run):]
-		k.table.prefetch(run, !k.missing)
-		var spilled bool
-		spilled, err = k.judge(run)
-		judged = judged && !spilled
+	t, misses, judged := k.table, 0, true
+	for _, e := range entries[:min(len(entries), probeAhead)] {
+		t.prefetch(e.digest, !k.missing)
 	}
-	return judged, err
-}
-
-func (k *keys) judge(run []entry) (spilled bool, err error) {
-	t, misses := k.table, 0
-	for _, e := range run {
+	for i, e := range entries {
+		if i+probeAhead < len(entries) {
+			t.prefetch(entries[i+probeAhead].digest, !k.missing)
+		}
 		slot, found := t.find(e.digest)
 		switch {
 		case found:
@@ -86,15 +81,15 @@ func (k *keys) judge(run []entry) (spilled bool, err error) {
 		case k.spill == nil:
 			return true, errOverflow
 		default:
-			k.overflowed, spilled = true, true
+			k.overflowed, judged = true, false
 			misses++
 			if err := k.spill.add(e); err != nil {
 				return true, errors.Join(errOverflow, err)
 			}
 		}
 	}
-	k.missing = 4*misses > 3*len(run)
-	return spilled, nil
+	k.missing = 4*misses > 3*len(entries)
+	return judged, nil
 }
 
 // restart empties the table for another set of keys.
@@ -105,26 +100,30 @@ func (k *keys) restart(expected ordinal) {
 
 // finish judges what was spilled, one bucket at a time. A bucket that overflows
 // in its turn spills into further ones.
-func (k *keys) finish(ctx context.Context) error {
-	var entries []entry
+func (k *keys) finish(ctx context.Context, cores func() int) error {
+	var readers [maxWorkers]blockReader
 	for k.spill != nil {
-		next, ok, err := k.spill.next()
+		b, ok, err := k.spill.next()
 		if err != nil {
 			return errors.Join(errOverflow, err)
 		}
 		if !ok {
 			break
 		}
-		k.restart(next.entries)
-		for _, block := range next.blocks {
-			if entries, err = k.spill.read(entries, block); err != nil {
+		k.restart(b.entries)
+		runs, following := slices.Collect(slices.Chunk(b.blocks, runBlocks)), k.spill.following()
+		err = inTurns(cores, len(runs), func(worker, job int, t *turn) error {
+			k.spill.prefetch(following[job*len(following)/len(runs) : (job+1)*len(following)/len(runs)])
+			entries, err := readers[worker].read(k.spill.file, runs[job])
+			if err != nil {
 				return errors.Join(errOverflow, err)
 			}
-			if _, err := k.offer(entries); err != nil {
-				return err
+			if err = t.wait(); err == nil {
+				_, err = k.offer(entries)
 			}
-		}
-		if err := ctx.Err(); err != nil {
+			return err
+		})
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,7 @@ func TestKeysAgreeWithAMapHoweverLittleTheMemory(t *testing.T) {
 		if _, err := k.offer(entries); err != nil {
 			t.Fatal(err)
 		}
-		if err := k.finish(t.Context()); err != nil {
+		if err := k.finish(t.Context(), allCores); err != nil {
 			t.Fatal(err)
 		}
 		var count ordinal

@@ -122,9 +122,11 @@ func (w *rewriter) copySpans(ctx context.Context, seg *segment, spans []span) (c
 	for w.stash.whole(&spans[count-1]) {
 		count--
 	}
-	bytesOf, err := w.readSpans(ctx, seg, spans[:count])
+	if w.buffer, err = seg.readSpans(w.buffer, spans[:count]); err == nil {
+		err = w.paid(ctx, len(w.buffer))
+	}
 	for i := 0; i < count && err == nil; i++ {
-		err = w.copySpan(seg, &spans[i], bytesOf(&spans[i]))
+		err = w.copySpan(seg, &spans[i], spans[i].within(w.buffer, spans))
 	}
 	return count, err
 }
@@ -169,7 +171,9 @@ func (w *rewriter) copyBatch(b batch.Batch, first ordinal) (err error) {
 	}
 	if w.touched(first, next) {
 		w.reader.Reset(b)
-		w.encoded, stats, err = w.filter(w.encoded[:0], b, first)
+		w.encoded, stats, err = w.reader.Filter(w.encoded[:0], w.horizonFor(b, first), func(index int) bool {
+			return !w.dead.has(first + ordinal(index))
+		})
 		b = w.encoded
 	} else {
 		stats, err = batch.Scan(b)

@@ -80,14 +80,11 @@ func (e *badBatch) record() bool {
 	return err == nil && !slices.Equal(known, e.seg.file.Damage())
 }
 
-// read returns bytes of seg that are valid until the next read.
-func (s *sweep) read(ctx context.Context, seg *segment, position, size int64) ([]byte, error) {
-	s.buffer = slices.Grow(s.buffer[:0], int(size))[:size]
-	if _, err := seg.file.ReadAt(s.buffer, position); err != nil {
-		return nil, err
-	}
-	s.result.BytesRead += size
-	return s.buffer, s.pace(ctx, int(size))
+// read reads into the storage of buffer.
+func (seg *segment) read(buffer []byte, position, size int64) ([]byte, error) {
+	buffer = slices.Grow(buffer[:0], int(size))[:size]
+	_, err := seg.file.ReadAt(buffer, position)
+	return buffer, err
 }
 
 // expired reports whether err only says that retention has deleted seg
@@ -116,7 +113,10 @@ func (s *sweep) walk(ctx context.Context, seg *segment, visit func(position int6
 				want = 16 * smallBatchBytes
 			}
 			var err error
-			if window, err = s.read(ctx, seg, position, min(want, seg.Bytes-position)); s.expired(seg, err) {
+			if s.buffer, err = seg.read(s.buffer, position, min(want, seg.Bytes-position)); err == nil {
+				window, err = s.buffer, s.paid(ctx, len(s.buffer))
+			}
+			if s.expired(seg, err) {
 				return nil
 			} else if err != nil {
 				return err
@@ -153,11 +153,24 @@ func adjacent(count int, at func(i int) *span) int {
 	return count
 }
 
-// readSpans reads spans that lie side by side, and returns each one's bytes.
-func (s *sweep) readSpans(ctx context.Context, seg *segment, spans []span) (func(sp *span) []byte, error) {
+// runsBackward cuts the spans into runs of one read each, newest first.
+func (seg *segment) runsBackward() (runs [][]span) {
+	for spans := seg.spans; len(spans) > 0; {
+		from := len(spans) - adjacent(len(spans), func(i int) *span { return &spans[len(spans)-1-i] })
+		runs, spans = append(runs, spans[from:]), spans[:from]
+	}
+	return runs
+}
+
+// readSpans reads spans that lie side by side.
+func (seg *segment) readSpans(buffer []byte, spans []span) ([]byte, error) {
 	from, last := spans[0].position, spans[len(spans)-1]
-	data, err := s.read(ctx, seg, from, last.position+last.size-from)
-	return func(sp *span) []byte { return data[sp.position-from:][:sp.size] }, err
+	return seg.read(buffer, from, last.position+last.size-from)
+}
+
+// within returns the bytes of sp, given those that were read for run.
+func (sp *span) within(data []byte, run []span) []byte {
+	return data[sp.position-run[0].position:][:sp.size]
 }
 
 // split appends the batches of a span's bytes to batches, verified, and checks

@@ -30,10 +30,7 @@ func (s *sweep) spare(ctx context.Context) error {
 	if len(clean) == 0 || cleanBytes < spareRatio*dirtyBytes || dirtyRecords*storage.KeySetBytes > s.KeyMemoryBytes {
 		return nil
 	}
-	paid := func(bytes int) error {
-		s.result.BytesRead += int64(bytes)
-		return s.pace(ctx, bytes)
-	}
+	paid := func(bytes int) error { return s.paid(ctx, bytes) }
 	keys := storage.NewKeySet(dirtyRecords)
 	for _, seg := range dirty {
 		if s.addKeys(keys, seg, paid) != nil {

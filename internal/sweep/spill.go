@@ -11,7 +11,10 @@ import (
 )
 
 const (
-	entryBytes = digestBytes + 8
+	// An entry is stored as its digest, and how far it lies below the last one of its block.
+	maxEntryBytes = digestBytes + binary.MaxVarintLen64
+	// runBlocks are read back at a time.
+	runBlocks = 4
 	// bucketEntries is the size to aim for: such a bucket's table fits a cache.
 	bucketEntries = 1 << 17
 	maxBuckets    = 256
@@ -33,15 +36,20 @@ type spill struct {
 	size    int64
 	depth   int // of the buckets being filled; each depth uses other bits of the digest
 	filling []bucket
-	buffers [][]byte // one for each of filling
+	buffers []blockBuffer // one for each of filling
 	ready   []bucket
-	scratch []byte
 }
 
 type bucket struct {
 	blocks  []block
 	entries ordinal
 	depth   int
+}
+
+type blockBuffer struct {
+	data    []byte
+	last    ordinal
+	entries ordinal
 }
 
 // block has a checksum, because a wrong ordinal would mark a live record.
@@ -56,14 +64,11 @@ func (s *spill) add(e entry) error {
 		s.begin()
 	}
 	i := share(bits.RotateLeft64(e.lo, 8*s.depth), len(s.filling))
-	buffer := s.buffers[i]
-	at := len(buffer)
-	buffer = buffer[:at+entryBytes]
-	binary.LittleEndian.PutUint64(buffer[at:], e.hi)
-	binary.LittleEndian.PutUint64(buffer[at+8:], e.lo)
-	binary.LittleEndian.PutUint64(buffer[at+16:], uint64(e.ordinal))
-	s.buffers[i] = buffer
-	if len(buffer)+entryBytes > cap(buffer) {
+	buffer := &s.buffers[i]
+	data := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(buffer.data, e.hi), e.lo)
+	data = binary.AppendUvarint(data, uint64(buffer.last-e.ordinal))
+	buffer.data, buffer.last = buffer.data[:len(data)], e.ordinal
+	if buffer.entries++; len(data)+maxEntryBytes > cap(data) {
 		return s.flush(i)
 	}
 	return nil
@@ -73,7 +78,7 @@ func (s *spill) begin() {
 	if s.buffers == nil {
 		count := max(min(int64(s.expected/bucketEntries), s.bufferBytes/minBlockBytes, maxBuckets), 4)
 		for range count {
-			s.buffers = append(s.buffers, make([]byte, 0, min(max(s.bufferBytes/count, minBlockBytes), maxBlockBytes)))
+			s.buffers = append(s.buffers, blockBuffer{data: make([]byte, 0, min(max(s.bufferBytes/count, minBlockBytes), maxBlockBytes))})
 		}
 	}
 	s.filling = make([]bucket, min(int(s.expected/bucketEntries)+4, len(s.buffers)))
@@ -85,22 +90,22 @@ func (s *spill) flush(i int) (err error) {
 			return err
 		}
 	}
-	buffer, b := s.buffers[i], &s.filling[i]
+	buffer, b := s.buffers[i].data, &s.filling[i]
 	if _, err := s.file.WriteAt(buffer, s.size); err != nil {
 		return err
 	}
 	b.blocks = append(b.blocks, block{s.size, int32(len(buffer)), crc32.Checksum(buffer, castagnoli)})
-	b.entries += ordinal(len(buffer) / entryBytes)
+	b.entries += s.buffers[i].entries
 	b.depth = s.depth
 	s.size += int64(len(buffer))
-	s.buffers[i] = buffer[:0]
+	s.buffers[i] = blockBuffer{data: buffer[:0]}
 	return nil
 }
 
 // next closes the buckets being filled, and takes one that is still to be judged.
 func (s *spill) next() (bucket, bool, error) {
 	for i := range s.filling {
-		if len(s.buffers[i]) > 0 {
+		if s.buffers[i].entries > 0 {
 			if err := s.flush(i); err != nil {
 				return bucket{}, false, err
 			}
@@ -119,22 +124,45 @@ func (s *spill) next() (bucket, bool, error) {
 	return b, true, nil
 }
 
-// read decodes a block into the storage of entries.
-func (s *spill) read(entries []entry, b block) ([]entry, error) {
-	s.scratch = slices.Grow(s.scratch[:0], int(b.size))[:b.size]
-	if _, err := s.file.ReadAt(s.scratch, b.position); err != nil {
-		return nil, err
+// following returns the blocks of the bucket that next is likely to take.
+func (s *spill) following() []block {
+	if len(s.ready) == 0 {
+		return nil
 	}
-	if crc32.Checksum(s.scratch, castagnoli) != b.checksum {
-		return nil, errors.New("a block of spilled keys came back changed")
+	return s.ready[len(s.ready)-1].blocks
+}
+
+// prefetch matters once the spill has left the page cache, as a bucket's blocks lie far apart.
+func (s *spill) prefetch(blocks []block) {
+	for _, b := range blocks {
+		vfs.Prefetch(s.file, b.position, int64(b.size))
 	}
-	entries = entries[:0]
-	for rest := s.scratch; len(rest) >= entryBytes; rest = rest[entryBytes:] {
-		entries = append(entries, entry{
-			digest{binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:])},
-			ordinal(binary.LittleEndian.Uint64(rest[16:])),
-		})
+}
+
+type blockReader struct {
+	data    []byte
+	entries []entry
+}
+
+// read returns entries that are valid until the next read.
+func (r *blockReader) read(file vfs.File, blocks []block) ([]entry, error) {
+	entries := r.entries[:0]
+	for _, b := range blocks {
+		r.data = slices.Grow(r.data[:0], int(b.size))[:b.size]
+		if _, err := file.ReadAt(r.data, b.position); err != nil {
+			return nil, err
+		}
+		if crc32.Checksum(r.data, castagnoli) != b.checksum {
+			return nil, errors.New("a block of spilled keys came back changed")
+		}
+		for rest, last := r.data, ordinal(0); len(rest) > 0; {
+			below, size := binary.Uvarint(rest[digestBytes:])
+			last -= ordinal(below)
+			entries = append(entries, entry{digest{binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:])}, last})
+			rest = rest[digestBytes+size:]
+		}
 	}
+	r.entries = entries
 	return entries, nil
 }
 

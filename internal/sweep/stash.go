@@ -2,6 +2,8 @@ package sweep
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/batch"
 )
@@ -15,9 +17,9 @@ const (
 // stash keeps what is left of batches that are mostly dead, encoded while marking
 // had them at hand, so that the rewrite need not read or decompress them again.
 type stash struct {
+	putting sync.Mutex          // nothing is looked up until all is put
 	batches map[ordinal]stashed // by the batch's first record
-	bytes   int
-	scratch []byte
+	bytes   atomic.Int64
 }
 
 type stashed struct {
@@ -25,27 +27,49 @@ type stashed struct {
 	stats batch.Stats
 }
 
-// stashSurvivors needs the reader still on b, and b's marks to be final.
-func (s *sweep) stashSurvivors(b batch.Batch, first ordinal) error {
-	count := ordinal(b.Count())
-	alive, most := count-s.dead.count(first, first+count), count/2
-	if b.Codec() == batch.None {
-		most = count / 5 // a second read costs less than a second decompression
+// chooseForStash needs the batches' marks to be final, and the turn.
+func (d *decoder) chooseForStash(batches []decoded) {
+	for i := range batches {
+		b := &batches[i]
+		count := ordinal(b.Count())
+		alive, most := count-d.dead.count(b.first, b.next()), count/2
+		if b.Codec() == batch.None {
+			most = count / 5 // a second read costs less than a second decompression
+		}
+		if b.stashed = alive > 0 && alive <= most && !b.Control(); b.stashed {
+			b.horizonMs = d.horizonFor(b.Batch, b.first)
+		}
 	}
-	if alive == 0 || alive > most || b.Control() || s.stash.bytes >= maxStashBytes {
-		return nil
+	d.verdicts.copy(&d.dead, batches[len(batches)-1].first, batches[0].next())
+}
+
+// stashSurvivors needs no turn.
+func (d *decoder) stashSurvivors(seg *segment, batches []decoded) error {
+	for i := range batches {
+		b := &batches[i]
+		if !b.stashed || d.stash.bytes.Load() >= maxStashBytes {
+			continue
+		}
+		d.reader.Resume(b.Batch, b.body)
+		survivors, stats, err := d.reader.Filter(d.filtered[:0], b.horizonMs, func(index int) bool {
+			return !d.verdicts.has(b.first + ordinal(index))
+		})
+		if d.filtered = survivors; err != nil {
+			return &badBatch{seg, b.span.position, err}
+		}
+		d.stash.put(b.first, stashed{slices.Clone(survivors), stats})
 	}
-	survivors, stats, err := s.filter(s.stash.scratch[:0], b, first)
-	if err != nil {
-		return err
-	}
-	if s.stash.batches == nil {
-		s.stash.batches = map[ordinal]stashed{}
-	}
-	s.stash.batches[first] = stashed{slices.Clone(survivors), stats}
-	s.stash.bytes += len(survivors) + stashedOverhead
-	s.stash.scratch = survivors
 	return nil
+}
+
+func (s *stash) put(first ordinal, survivors stashed) {
+	s.putting.Lock()
+	defer s.putting.Unlock()
+	if s.batches == nil {
+		s.batches = map[ordinal]stashed{}
+	}
+	s.batches[first] = survivors
+	s.bytes.Add(int64(len(survivors.batch) + stashedOverhead))
 }
 
 // whole reports whether the stash has all that is left of sp.
@@ -54,13 +78,14 @@ func (s *stash) whole(sp *span) bool {
 	return ok && survivors.batch.BaseOffset() == sp.base && survivors.batch.NextOffset() == sp.nextOffset
 }
 
-// filter appends b, which the reader is on, to dst as its marks leave it.
-func (s *sweep) filter(dst []byte, b batch.Batch, first ordinal) ([]byte, batch.Stats, error) {
+// horizonFor returns the delete horizon that b's marks leave it with.
+func (s *sweep) horizonFor(b batch.Batch, first ordinal) int64 {
 	horizonMs, stamped := b.DeleteHorizonMs()
-	if s.restamp.has(first) {
-		if horizonMs = 0; !stamped {
-			horizonMs = s.Settings.HorizonMs(s.NowMs)
-		}
+	switch {
+	case !s.restamp.has(first):
+		return horizonMs
+	case stamped:
+		return 0
 	}
-	return s.reader.Filter(dst, horizonMs, func(index int) bool { return !s.dead.has(first + ordinal(index)) })
+	return s.Settings.HorizonMs(s.NowMs)
 }

@@ -3,7 +3,8 @@
 //
 //  1. Spare the clean segments that hold none of the keys written since.
 //  2. Mark dead records in a bitmap, newest first. A survey of each segment's
-//     batch headers numbers its records, and cuts it into spans.
+//     batch headers numbers its records, and cuts it into spans. Several cores
+//     decode runs of spans, and take turns to judge them in order.
 //  3. Rewrite the segments that have any, oldest first, so that a crash cannot
 //     leave a value without its tombstone or a transaction without its marker.
 package sweep
@@ -37,6 +38,9 @@ type Job struct {
 	Pace func(ctx context.Context, bytes int) error
 	// Progress, if set, is told how far the sweep has come.
 	Progress func(doneBytes, totalBytes int64)
+	// Cores, if set, is asked from time to time how many cores marking may use.
+	// Whatever it says, no two of the job's functions are called at once.
+	Cores func() int
 }
 
 // Result is what a sweep did, also when it failed part-way.
@@ -62,6 +66,8 @@ type Result struct {
 	HeldUntilMs int64       `json:"held_until_ms"`
 	// Purged is set if anything that needed Job.PurgeBelow may have gone.
 	Purged bool `json:"-"`
+	// Helpers is the most cores beyond the first that it was allowed and could use.
+	Helpers int `json:"-"`
 }
 
 // Run sweeps the log's closed segments. One sweep may run on a log at a time,
@@ -232,11 +238,26 @@ func (s *sweep) isPinned(from, to batch.Offset) bool {
 	return to > s.start && i < len(s.pinned) && s.pinned[i] < to
 }
 
+// paid accounts for bytes that were read.
+func (s *sweep) paid(ctx context.Context, bytes int) error {
+	s.result.BytesRead += int64(bytes)
+	return s.pace(ctx, bytes)
+}
+
 func (s *sweep) pace(ctx context.Context, bytes int) error {
 	if s.Pace != nil {
 		return s.Pace(ctx, bytes)
 	}
 	return ctx.Err()
+}
+
+func (s *sweep) cores() int {
+	if s.Cores == nil {
+		return 1
+	}
+	cores := min(s.Cores(), maxWorkers)
+	s.result.Helpers = max(s.result.Helpers, cores-1)
+	return cores
 }
 
 func (s *sweep) advance(bytes int64) {

@@ -65,17 +65,14 @@ func (d digest) matches(tags uint64) uint64 {
 
 func firstSlot(mask uint64) int { return bits.TrailingZeros64(mask) / 8 }
 
-// prefetch starts to fetch the entries' tags and, if asked, the first digests of
-// their groups. These cache misses overlap, which those of find cannot.
-func (t *table) prefetch(entries []entry, digests bool) {
-	stride := 0
+// prefetch starts to fetch the tags of d's group and, if asked, its first digests.
+// These cache misses overlap, which those of find cannot.
+func (t *table) prefetch(d digest, digests bool) {
+	group, slot := share(d.hi, len(t.tags)), 0
 	if digests {
-		stride = groupSlots
+		slot = group * groupSlots
 	}
-	for i := range entries {
-		group := share(entries[i].hi, len(t.tags))
-		prefetch(&t.tags[group], &t.digests[group*stride])
-	}
+	prefetch(&t.tags[group], &t.digests[slot])
 }
 
 // find reports whether d is there and, if it is not, the slot where it belongs.
