@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/test/harness"
@@ -91,13 +94,13 @@ func (s *subject) roll() {
 func (s *subject) compact() { s.node.AlterTopic(s.topic, "cleanup.policy=compact") }
 
 // cost is what a cleaning took of a broker.
-type cost struct{ cpuSeconds, seconds, writtenMiB float64 }
+type cost struct{ cpuSeconds, seconds, writtenMiB, fetchedMiB float64 }
 
 // clean times from trigger until the broker has compacted all closed segments.
 func (s *subject) clean(trigger func()) cost {
 	syscall.Sync()
 	before := s.checkpoint()
-	cpuSeconds, writtenMiB, began := s.CPUSeconds(s.node), s.WrittenMiB(s.node), time.Now()
+	cpuSeconds, writtenMiB, fetchedMiB, began := s.CPUSeconds(s.node), s.WrittenMiB(s.node), s.FetchedMiB(s.node), time.Now()
 	trigger()
 	for !s.cleaned(before) {
 		if s.Context().Err() != nil || time.Since(began) > 10*time.Minute {
@@ -105,7 +108,10 @@ func (s *subject) clean(trigger func()) cost {
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	return cost{s.CPUSeconds(s.node) - cpuSeconds, time.Since(began).Seconds(), s.WrittenMiB(s.node) - writtenMiB}
+	return cost{
+		cpuSeconds: s.CPUSeconds(s.node) - cpuSeconds, seconds: time.Since(began).Seconds(),
+		writtenMiB: s.WrittenMiB(s.node) - writtenMiB, fetchedMiB: s.FetchedMiB(s.node) - fetchedMiB,
+	}
 }
 
 // checkpoint reads the file in which the broker notes how far it has compacted,
@@ -140,17 +146,23 @@ func (b *Bench) reportCost(c cost) {
 	b.Report("written", c.writtenMiB, "MiB")
 }
 
-// loadAndCompact returns the broker's CPU time for loading, and the cleaning's cost.
-func (b *Bench) loadAndCompact(node *harness.Node, topic string, bytes int64, codec batch.Codec, perKey float64) (float64, cost) {
+// loaded makes a topic whose records are all in closed segments, and synced.
+func (b *Bench) loaded(node *harness.Node, topic string, bytes int64, codec batch.Codec, perKey float64) *subject {
 	s, count := b.newSubject(node, topic, 64<<20), bytes/recordBytes
 	keyOf := uniqueKeys
 	if perKey > 1 {
 		keyOf = randomKeys(count, perKey)
 	}
-	before := b.CPUSeconds(node)
 	s.write(count, codec, keyOf)
 	s.roll()
 	syscall.Sync()
+	return s
+}
+
+// loadAndCompact returns the broker's CPU time for loading, and the cleaning's cost.
+func (b *Bench) loadAndCompact(node *harness.Node, topic string, bytes int64, codec batch.Codec, perKey float64) (float64, cost) {
+	before := b.CPUSeconds(node)
+	s := b.loaded(node, topic, bytes, codec, perKey)
 	loading := b.CPUSeconds(node) - before
 	cleaning := s.clean(s.compact)
 	s.finish()
@@ -172,16 +184,34 @@ func compaction(codec batch.Codec, perKey float64) func(*Bench) {
 	}
 }
 
-// largeCompaction has far more keys than fit the key memory.
+// largeCompaction has far more keys than fit the key memory. A system may keep the
+// small log in its page cache and not the large one, so the small one is timed both ways.
 func largeCompaction(b *Bench) {
 	node := b.startCleaner()
 	for run := range b.Repeats {
-		_, small := b.loadAndCompact(node, fmt.Sprint("small-", run), b.Bytes, batch.None, 1)
+		_, cached := b.loadAndCompact(node, fmt.Sprint("cached-", run), b.Bytes, batch.None, 1)
+		s := b.loaded(node, fmt.Sprint("uncached-", run), b.Bytes, batch.None, 1)
+		s.evict()
+		uncached := s.clean(s.compact)
+		s.finish()
 		_, large := b.loadAndCompact(node, fmt.Sprint("large-", run), 10*b.Bytes, batch.None, 1)
 		b.reportCost(large)
-		b.Report("time, against a tenth of the data", large.seconds/small.seconds, "times")
+		b.Report("read from the disk", large.fetchedMiB, "MiB")
+		b.Report("time, against a tenth in the page cache", large.seconds/cached.seconds, "times")
+		b.Report("time, against a tenth on the disk", large.seconds/uncached.seconds, "times")
 	}
 	b.Report("peak memory of the process", b.PeakMiB(node), "MiB")
+}
+
+// evict drops the partition's segments, which are synced, from the page cache.
+func (s *subject) evict() {
+	paths, err := filepath.Glob(filepath.Join(s.node.PartitionDir(s.topic, 0), "*.log"))
+	harness.Check(s, err)
+	for _, path := range paths {
+		file, err := os.Open(path)
+		harness.Check(s, err)
+		harness.Check(s, errors.Join(unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
+	}
 }
 
 // overwrite uses the first cleaning, of the whole log, as its warm-up. The first

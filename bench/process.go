@@ -59,3 +59,8 @@ func (b *Bench) PeakMiB(node *harness.Node) float64 {
 func (b *Bench) WrittenMiB(node *harness.Node) float64 {
 	return b.procField(node, "io", "wchar") / (1 << 20)
 }
+
+// FetchedMiB is what the broker has read so far that was not in the page cache.
+func (b *Bench) FetchedMiB(node *harness.Node) float64 {
+	return b.procField(node, "io", "read_bytes") / (1 << 20)
+}
