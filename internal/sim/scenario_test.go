@@ -143,7 +143,10 @@ func (s *scenario) reassign(replicas ...int32) {
 // elect makes a broker the leader, once it is in sync.
 func (s *scenario) elect(id int32) {
 	s.t.Helper()
-	s.await("the broker is in sync", func() bool { return s.state(s.tp).InSync(id) })
+	s.await("the broker is in sync", func() bool {
+		synctest.Wait() // for a change of this very instant to be seen
+		return s.state(s.tp).InSync(id)
+	})
 	others := slices.DeleteFunc(slices.Clone(s.state(s.tp).Replicas), func(other int32) bool { return other == id })
 	s.reassign(append([]int32{id}, others...)...)
 	if s.state(s.tp).Leader != id {

@@ -139,7 +139,9 @@ func imagesAtEveryCall(disk *memfs.FS, rng *rand.Rand, action func()) []*memfs.F
 	})
 	action()
 	disk.Intercept(nil)
-	return images
+	mu.Lock() // a call of the log's own goroutines may still be in the hook
+	defer mu.Unlock()
+	return slices.Clone(images)
 }
 
 func TestPowerLossAtEveryCall(t *testing.T) {
