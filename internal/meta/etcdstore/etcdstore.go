@@ -36,10 +36,22 @@ func New(client *clientv3.Client, prefix string) *Store {
 	return &Store{client: client, prefix: prefix}
 }
 
+// barrier changes nothing, but goes through etcd's log, and so comes after every
+// write that was acknowledged. A plain read need not: an etcd of one member
+// that was killed answers reads before it has applied its last entries again.
+func (s *Store) barrier() clientv3.Op { return clientv3.OpDelete(s.prefix + "barrier") }
+
+func (s *Store) load(ctx context.Context) (*clientv3.GetResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	if _, err := s.client.Do(ctx, s.barrier()); err != nil {
+		return nil, err
+	}
+	return s.client.Get(ctx, s.prefix, clientv3.WithPrefix())
+}
+
 func (s *Store) Follow(ctx context.Context, fn func(meta.Update) error) error {
-	load, cancel := context.WithTimeout(ctx, loadTimeout)
-	content, err := s.client.Get(load, s.prefix, clientv3.WithPrefix())
-	cancel()
+	content, err := s.load(ctx)
 	if err != nil {
 		return err
 	}
@@ -144,7 +156,7 @@ func (s *Store) Commit(ctx context.Context, txn meta.Txn) (meta.Revision, error)
 		guards[i] = clientv3.Compare(clientv3.ModRevision(s.prefix+guard.Key), "=", int64(guard.Revision))
 	}
 	// With no operation at all, etcd would judge the guards without a quorum.
-	ops := []clientv3.Op{clientv3.OpGet(s.prefix+meta.ClusterKey, clientv3.WithCountOnly())}
+	ops := []clientv3.Op{s.barrier()}
 	if len(txn.Writes) > 0 {
 		ops = ops[:0]
 	}

@@ -89,3 +89,30 @@ func TestFollowGivesUpRatherThanSkipCompactedHistory(t *testing.T) {
 		t.Fatalf("got %v, want the compaction reported", err)
 	}
 }
+
+func TestLoadsAndBareGuardsGoThroughTheLogAndChangeNothing(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t)
+	store := newStore(t, connect(t, etcd), "/")
+	revision, err := store.Commit(t.Context(), meta.Txn{Writes: []meta.Entry{{Key: "a", Value: []byte("1")}}})
+	check(t, err)
+	loaded := errors.New("loaded")
+	for name, read := range map[string]func() meta.Revision{
+		"a load": func() (at meta.Revision) {
+			if err := store.Follow(t.Context(), func(u meta.Update) error { at = u.Revision; return loaded }); !errors.Is(err, loaded) {
+				t.Fatal(err)
+			}
+			return at
+		},
+		"a guard": func() meta.Revision {
+			at, err := store.Commit(t.Context(), meta.Txn{Guards: []meta.Guard{{Key: "a", Revision: revision}}})
+			check(t, err)
+			return at
+		},
+	} {
+		logged := etcd.Server.CommittedIndex()
+		if at := read(); at != revision || etcd.Server.CommittedIndex() == logged {
+			t.Errorf("%s saw revision %d of %d, and the log went from %d to %d", name, at, revision, logged, etcd.Server.CommittedIndex())
+		}
+	}
+}
