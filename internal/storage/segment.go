@@ -69,6 +69,23 @@ func (s *Segment) Prefetch(pos, n int64) {
 	})
 }
 
+// CachedBytes returns how much of the segment is in the page cache, if that is known.
+func (s *Segment) CachedBytes() (n int64, known bool) {
+	_ = s.file.use(func(file vfs.File) error { // after an error it is not
+		n, known = vfs.CachedBytes(file)
+		return nil
+	})
+	return n, known
+}
+
+// Evict says that the segment will not be read again soon.
+func (s *Segment) Evict() {
+	_ = s.file.use(func(file vfs.File) error { // only speed depends on it
+		vfs.Evict(file)
+		return nil
+	})
+}
+
 // add counts and indexes a batch that now ends the file.
 func (s *Segment) add(b batch.Batch, stats batch.Stats, intervalBytes int64) {
 	pos := s.summary.Bytes

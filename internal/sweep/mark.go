@@ -54,6 +54,7 @@ func (s *sweep) mark(ctx context.Context) error {
 }
 
 func (m *marker) pass(ctx context.Context) error {
+	lastSurveyed(m.segments).noteCold()
 	for i, seg := range slices.Backward(m.segments) {
 		if seg.surveyed && seg.spans == nil {
 			if err := m.survey(ctx, seg); err != nil {
@@ -68,11 +69,14 @@ func (m *marker) pass(ctx context.Context) error {
 			continue
 		}
 		seg.erased = 0
-		if err := m.markSegment(ctx, seg, lastSurveyed(m.segments[:i])); m.expired(seg, err) {
+		following := lastSurveyed(m.segments[:i])
+		following.noteCold()
+		if err := m.markSegment(ctx, seg, following); m.expired(seg, err) {
 			return nil
 		} else if err != nil {
 			return err
 		}
+		m.evictIfDone(seg)
 	}
 	return nil
 }

@@ -36,6 +36,8 @@ type segment struct {
 	surveyed, marked        bool
 	spans                   []span
 	first, firstDirty, next ordinal
+	// cold is set if most of it was out of the page cache until the sweep read it.
+	cold bool
 	// litter is set if it is worth rewriting for the empty headers that it can shed.
 	litter bool
 	// purges is set if it loses a record that needed Job.PurgeBelow.

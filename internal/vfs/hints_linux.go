@@ -14,6 +14,27 @@ func Prefetch(f File, pos, n int64) {
 	}
 }
 
+// CachedBytes returns how much of f is in the page cache, if the system can tell:
+// Linux can from 6.5 on.
+func CachedBytes(f File) (n int64, known bool) {
+	file, ok := OSFile(f)
+	if !ok {
+		return 0, false
+	}
+	var stat unix.Cachestat_t
+	err := unix.Cachestat(uint(file.Fd()), &unix.CachestatRange{}, &stat, 0)
+	runtime.KeepAlive(file)
+	return int64(stat.Cache) * int64(unix.Getpagesize()), err == nil
+}
+
+// Evict has the system take what is on the disk of f out of the page cache.
+func Evict(f File) {
+	if file, ok := OSFile(f); ok {
+		_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+		runtime.KeepAlive(file)
+	}
+}
+
 // StartWriteback has the system start to write a part of f to the disk, so that a
 // later Sync has less to wait for. It promises nothing, and leaves any error to that Sync.
 func StartWriteback(f File, pos, n int64) {
