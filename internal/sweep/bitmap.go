@@ -1,6 +1,9 @@
 package sweep
 
-import "math/bits"
+import (
+	"math/bits"
+	"sync/atomic"
+)
 
 // ordinal numbers the records that a sweep reads, in the order of their offsets.
 // Those would not do for a bitmap, because compaction leaves them sparse without
@@ -17,6 +20,9 @@ func (m *bitmap) cover(first ordinal) {
 
 func (m *bitmap) set(i ordinal)      { m.words[^i>>6] |= 1 << (^i & 63) }
 func (m *bitmap) has(i ordinal) bool { return m.words[^i>>6]>>(^i&63)&1 != 0 }
+
+// setShared may run beside other calls of itself.
+func (m *bitmap) setShared(i ordinal) { atomic.OrUint64(&m.words[^i>>6], 1<<(^i&63)) }
 
 func (m *bitmap) setRange(from, to ordinal) {
 	for i := from; i < to; i++ {

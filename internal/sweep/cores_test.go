@@ -134,3 +134,13 @@ func TestAnyNumberOfCoresLeavesTheSameLog(t *testing.T) {
 		})
 	}
 }
+
+func TestASweepThatIsSparedNoCoreUsesOne(t *testing.T) {
+	log, written := mixedLog(t, 80_000)
+	_, err := Run(t.Context(), log, Job{
+		Settings: policy.Settings{Topic: compacted}, NowMs: writtenMs + 1,
+		Compact: true, KeyMemoryBytes: 256 << 10, Cores: func() int { return 0 },
+	})
+	must(t, err)
+	checkSurvivors(t, log, written, false)
+}

@@ -24,6 +24,7 @@ type decoder struct {
 	// The run's batches and entries, newest first.
 	batches []decoded
 	entries []entry
+	offered offering
 	// verdicts is a copy of their marks, for use after the turn.
 	verdicts excerpt
 	filtered []byte

@@ -1,11 +1,9 @@
 package sweep
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"math"
-	"slices"
+	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -30,7 +28,9 @@ type keys struct {
 	// but overwrite nothing, and so take no room.
 	firstDirty ordinal
 	spill      *spill // nil if there is to be none
-	overflowed bool
+	overflowed atomic.Bool
+	// shared is set if others mark dead records at the same time.
+	shared bool
 	// missing is set while few entries are found or put, and so few need the digests.
 	missing bool
 }
@@ -56,76 +56,89 @@ func (k *keys) dropSpill() {
 	}
 }
 
-// probeAhead is how many entries early a place is fetched, so that it has come by its turn.
-const probeAhead = 24
+// offering is entries on their way to be judged, newest first.
+type offering struct {
+	entries []entry
+	// Once it is sifted, entries are those that the table lacks, and found the others.
+	sifted bool
+	found  []ordinal
+}
 
-// offer takes entries newest first, all older than those offered before. It
-// reports whether they have all been judged; the others are by finish.
-func (k *keys) offer(entries []entry) (judged bool, err error) {
-	t, misses, judged := k.table, 0, true
-	for _, e := range entries[:min(len(entries), probeAhead)] {
-		t.prefetch(e.digest, !k.missing)
+func (o *offering) reset(entries []entry) { o.entries, o.sifted = entries, false }
+
+// sift needs no turn: an overflowed table no longer changes, so it can be searched
+// beside an offer, and in any order. Before that, sift does nothing.
+func (k *keys) sift(o *offering) {
+	if !k.overflowed.Load() {
+		return
 	}
+	t, entries := k.table, o.entries
+	missed, found := entries[:0], o.found[:0]
+	t.prefetchFirst(entries, false)
+	for i, e := range entries {
+		if i+probeAhead < len(entries) {
+			t.prefetchMatch(entries[i+probeAhead].digest, entries[i+probeAhead/2].digest)
+		}
+		if _, ok := t.find(e.digest); ok {
+			found = append(found, e.ordinal)
+		} else {
+			missed = append(missed, e)
+		}
+	}
+	o.entries, o.found, o.sifted = missed, found, true
+}
+
+// offer takes entries that are all older than those offered before. It reports
+// whether they have all been judged; the others are by finish.
+func (k *keys) offer(o *offering) (judged bool, err error) {
+	if !o.sifted && !k.overflowed.Load() {
+		if o.entries = k.fill(o.entries); len(o.entries) == 0 {
+			return true, nil
+		} else if k.spill == nil {
+			return true, errOverflow
+		}
+		k.overflowed.Store(true)
+	}
+	if !o.sifted {
+		k.sift(o)
+	}
+	for _, overwritten := range o.found {
+		k.dead.set(overwritten)
+	}
+	if err := k.spill.add(o.entries); err != nil {
+		return true, errors.Join(errOverflow, err)
+	}
+	return len(o.entries) == 0, nil
+}
+
+// fill judges entries until one finds no room in the table, and returns those from there on.
+func (k *keys) fill(entries []entry) (rest []entry) {
+	t, misses := k.table, 0
+	t.prefetchFirst(entries, !k.missing)
 	for i, e := range entries {
 		if i+probeAhead < len(entries) {
 			t.prefetch(entries[i+probeAhead].digest, !k.missing)
 		}
 		slot, found := t.find(e.digest)
 		switch {
+		case found && k.shared:
+			k.dead.setShared(e.ordinal)
 		case found:
 			k.dead.set(e.ordinal)
-		case e.ordinal < k.firstDirty && !k.overflowed:
+		case e.ordinal < k.firstDirty:
 			misses++
 		case t.room > 0:
 			t.put(slot, e.digest)
-		case k.spill == nil:
-			return true, errOverflow
 		default:
-			k.overflowed, judged = true, false
-			misses++
-			if err := k.spill.add(e); err != nil {
-				return true, errors.Join(errOverflow, err)
-			}
+			return entries[i:]
 		}
 	}
 	k.missing = 4*misses > 3*len(entries)
-	return judged, nil
+	return nil
 }
 
 // restart empties the table for another set of keys.
 func (k *keys) restart(expected ordinal) {
 	k.table.reset(expected)
-	k.overflowed = false
-}
-
-// finish judges what was spilled, one bucket at a time. A bucket that overflows
-// in its turn spills into further ones.
-func (k *keys) finish(ctx context.Context, cores func() int) error {
-	var readers [maxWorkers]blockReader
-	for k.spill != nil {
-		b, ok, err := k.spill.next()
-		if err != nil {
-			return errors.Join(errOverflow, err)
-		}
-		if !ok {
-			break
-		}
-		k.restart(b.entries)
-		runs, following := slices.Collect(slices.Chunk(b.blocks, runBlocks)), k.spill.following()
-		err = inTurns(cores, len(runs), func(worker, job int, t *turn) error {
-			k.spill.prefetch(following[job*len(following)/len(runs) : (job+1)*len(following)/len(runs)])
-			entries, err := readers[worker].read(k.spill.file, runs[job])
-			if err != nil {
-				return errors.Join(errOverflow, err)
-			}
-			if err = t.wait(); err == nil {
-				_, err = k.offer(entries)
-			}
-			return err
-		})
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
-	}
-	return nil
+	k.overflowed.Store(false)
 }

@@ -3,6 +3,7 @@ package sweep
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -91,10 +92,21 @@ func TestKeysAgreeWithAMapHoweverLittleTheMemory(t *testing.T) {
 			newer[log[i]] = newer[log[i]] || i >= firstDirty
 			entries = append(entries, entry{h.digest(binary.BigEndian.AppendUint16(nil, log[i])), i - size})
 		}
-		if _, err := k.offer(entries); err != nil {
-			t.Fatal(err)
+		// Each offering is sifted before the one ahead of it is offered, as on two cores.
+		var offerings []offering
+		for run := range slices.Chunk(entries, rapid.IntRange(1, len(entries)).Draw(t, "run")) {
+			offerings = append(offerings, offering{entries: run})
 		}
-		if err := k.finish(t.Context(), allCores); err != nil {
+		for i := range offerings {
+			if i+1 < len(offerings) {
+				k.sift(&offerings[i+1])
+			}
+			if _, err := k.offer(&offerings[i]); err != nil {
+				t.Fatal(err)
+			}
+		}
+		cores := rapid.IntRange(1, maxWorkers).Draw(t, "cores")
+		if err := k.finish(t.Context(), func() int { return cores }); err != nil {
 			t.Fatal(err)
 		}
 		var count ordinal
@@ -107,4 +119,37 @@ func TestKeysAgreeWithAMapHoweverLittleTheMemory(t *testing.T) {
 			}
 		}
 	})
+}
+
+// This many entries make enough small buckets for every core.
+func TestBucketsJudgedSideBySideAgreeWithAMap(t *testing.T) {
+	const size, distinct = maxWorkers * workerJobs * bucketEntries, 3_000_000
+	disk, dead, h := memfs.New(), &bitmap{}, newHasher()
+	dead.cover(-size)
+	k := newKeys(dead, size, size, 16<<20, func() (vfs.File, error) { return disk.Create("/spill") })
+	defer k.close()
+
+	random, seen, want := rand.New(rand.NewPCG(1, 2)), make([]bool, distinct), &bitmap{}
+	want.cover(-size)
+	var entries []entry
+	var key [8]byte
+	for at := ordinal(-1); at >= -size; at-- {
+		n := random.IntN(distinct)
+		if seen[n] {
+			want.set(at)
+		}
+		seen[n] = true
+		binary.BigEndian.PutUint64(key[:], uint64(n))
+		entries = append(entries, entry{h.digest(key[:]), at})
+	}
+	judged, err := k.offer(&offering{entries: entries})
+	must(t, err)
+	must(t, k.spill.seal())
+	if buckets := len(k.spill.ready); judged || buckets < maxWorkers*workerJobs {
+		t.Fatalf("only %d buckets were spilled", buckets)
+	}
+	must(t, k.finish(t.Context(), allCores))
+	if !slices.Equal(dead.words, want.words) {
+		t.Fatalf("the marks differ: %d are dead, and %d should be", dead.count(-size, 0), want.count(-size, 0))
+	}
 }

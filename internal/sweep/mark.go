@@ -111,6 +111,10 @@ func (d *decoder) markRun(ctx context.Context, seg *segment, spans []span, t *tu
 	}
 	for rest := d.batches; len(rest) > 0; {
 		count, err := d.decode(seg, rest)
+		if err == nil && d.keys != nil {
+			d.offered.reset(d.entries)
+			d.keys.sift(&d.offered)
+		}
 		if err == nil {
 			err = t.wait()
 		}
@@ -159,7 +163,7 @@ func (d *decoder) judge(seg *segment, batches []decoded) error {
 	}
 	judged, err := true, error(nil)
 	if d.keys != nil {
-		judged, err = d.keys.offer(d.entries)
+		judged, err = d.keys.offer(&d.offered)
 	}
 	if judged && err == nil && d.parts == 1 {
 		d.chooseForStash(batches)

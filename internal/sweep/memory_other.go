@@ -3,4 +3,6 @@
 package sweep
 
 // allocate returns zeroed slots and the function that frees them.
-func allocate(slots int) ([]digest, func()) { return make([]digest, slots), func() {} }
+func allocate[T digest | uint64 | byte](slots int) ([]T, func()) {
+	return make([]T, slots), func() {}
+}

@@ -2,7 +2,9 @@
 
 package sweep
 
+import "unsafe"
+
 // prefetch asks the processor for two cache lines, and does not wait for them.
 //
 //go:noescape
-func prefetch(tags *uint64, digests *digest)
+func prefetch(first, second unsafe.Pointer)

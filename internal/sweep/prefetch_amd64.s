@@ -1,9 +1,9 @@
 #include "textflag.h"
 
-// func prefetch(tags *uint64, digests *digest)
+// func prefetch(first, second unsafe.Pointer)
 TEXT ·prefetch(SB), NOSPLIT, $0-16
-	MOVQ       tags+0(FP), AX
-	MOVQ       digests+8(FP), BX
+	MOVQ       first+0(FP), AX
+	MOVQ       second+8(FP), BX
 	PREFETCHT0 (AX)
 	PREFETCHT0 (BX)
 	RET

@@ -2,4 +2,6 @@
 
 package sweep
 
-func prefetch(*uint64, *digest) {}
+import "unsafe"
+
+func prefetch(_, _ unsafe.Pointer) {}

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -37,6 +38,7 @@ type spill struct {
 	depth   int // of the buckets being filled; each depth uses other bits of the digest
 	filling []bucket
 	buffers []blockBuffer // one for each of filling
+	release func()        // frees the buffers
 	ready   []bucket
 }
 
@@ -59,26 +61,46 @@ type block struct {
 	checksum uint32
 }
 
-func (s *spill) add(e entry) error {
+func (s *spill) add(entries []entry) error {
 	if s.filling == nil {
 		s.begin()
 	}
-	i := share(bits.RotateLeft64(e.lo, 8*s.depth), len(s.filling))
-	buffer := &s.buffers[i]
-	data := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(buffer.data, e.hi), e.lo)
-	data = binary.AppendUvarint(data, uint64(buffer.last-e.ordinal))
-	buffer.data, buffer.last = buffer.data[:len(data)], e.ordinal
-	if buffer.entries++; len(data)+maxEntryBytes > cap(data) {
-		return s.flush(i)
+	s.prefetchBuffers(len(entries) / len(s.filling) * (digestBytes + 2))
+	for _, e := range entries {
+		i := share(bits.RotateLeft64(e.lo, 8*s.depth), len(s.filling))
+		buffer := &s.buffers[i]
+		data := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(buffer.data, e.hi), e.lo)
+		data = binary.AppendUvarint(data, uint64(buffer.last-e.ordinal))
+		buffer.data, buffer.last = buffer.data[:len(data)], e.ordinal
+		if buffer.entries++; len(data)+maxEntryBytes > cap(data) {
+			if err := s.flush(i); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+// prefetchBuffers fetches the next bytes of each buffer. They are too many for the
+// processor to follow, and another core wrote them last.
+func (s *spill) prefetchBuffers(bytes int) {
+	const line = 64
+	for i := range s.filling {
+		data := s.buffers[i].data
+		for ahead := data[len(data):min(len(data)+bytes+line, cap(data))]; len(ahead) > line; ahead = ahead[min(2*line, len(ahead)):] {
+			prefetch(unsafe.Pointer(&ahead[0]), unsafe.Pointer(&ahead[line]))
+		}
+	}
 }
 
 func (s *spill) begin() {
 	if s.buffers == nil {
 		count := max(min(int64(s.expected/bucketEntries), s.bufferBytes/minBlockBytes, maxBuckets), 4)
-		for range count {
-			s.buffers = append(s.buffers, blockBuffer{data: make([]byte, 0, min(max(s.bufferBytes/count, minBlockBytes), maxBlockBytes))})
+		blockBytes := min(max(s.bufferBytes/count, minBlockBytes), maxBlockBytes)
+		var memory []byte
+		memory, s.release = allocate[byte](int(count * blockBytes))
+		for data := range slices.Chunk(memory, int(blockBytes)) {
+			s.buffers = append(s.buffers, blockBuffer{data: data[:0]})
 		}
 	}
 	s.filling = make([]bucket, min(int(s.expected/bucketEntries)+4, len(s.buffers)))
@@ -102,12 +124,12 @@ func (s *spill) flush(i int) (err error) {
 	return nil
 }
 
-// next closes the buckets being filled, and takes one that is still to be judged.
-func (s *spill) next() (bucket, bool, error) {
+// seal makes the buckets being filled ready to be judged.
+func (s *spill) seal() error {
 	for i := range s.filling {
 		if s.buffers[i].entries > 0 {
 			if err := s.flush(i); err != nil {
-				return bucket{}, false, err
+				return err
 			}
 		}
 		if s.filling[i].entries > 0 {
@@ -115,13 +137,26 @@ func (s *spill) next() (bucket, bool, error) {
 		}
 	}
 	s.filling = nil
-	if len(s.ready) == 0 {
-		return bucket{}, false, nil
-	}
+	return nil
+}
+
+// takeUpTo takes all ready buckets that have no more than entries.
+func (s *spill) takeUpTo(entries ordinal) (taken []bucket) {
+	s.ready = slices.DeleteFunc(s.ready, func(b bucket) bool {
+		if b.entries <= entries {
+			taken = append(taken, b)
+		}
+		return b.entries <= entries
+	})
+	return taken
+}
+
+// next takes a ready bucket. What is added from then on must come from it.
+func (s *spill) next() bucket {
 	b := s.ready[len(s.ready)-1]
 	s.ready = s.ready[:len(s.ready)-1]
 	s.depth, s.expected = b.depth+1, b.entries
-	return b, true, nil
+	return b
 }
 
 // following returns the blocks of the bucket that next is likely to take.
@@ -132,9 +167,10 @@ func (s *spill) following() []block {
 	return s.ready[len(s.ready)-1].blocks
 }
 
-// prefetch matters once the spill has left the page cache, as a bucket's blocks lie far apart.
-func (s *spill) prefetch(blocks []block) {
-	for _, b := range blocks {
+// prefetch has the disk read one of parts parts of blocks. That matters once the
+// spill has left the page cache, as a bucket's blocks lie far apart.
+func (s *spill) prefetch(blocks []block, part, parts int) {
+	for _, b := range blocks[part*len(blocks)/parts : (part+1)*len(blocks)/parts] {
 		vfs.Prefetch(s.file, b.position, int64(b.size))
 	}
 }
@@ -167,6 +203,9 @@ func (r *blockReader) read(file vfs.File, blocks []block) ([]entry, error) {
 }
 
 func (s *spill) close() {
+	if s.release != nil {
+		s.release()
+	}
 	if s.file != nil {
 		_ = s.file.Close() // nothing in it is needed again
 	}

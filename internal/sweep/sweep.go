@@ -255,7 +255,7 @@ func (s *sweep) cores() int {
 	if s.Cores == nil {
 		return 1
 	}
-	cores := min(s.Cores(), maxWorkers)
+	cores := max(min(s.Cores(), maxWorkers), 1)
 	s.result.Helpers = max(s.result.Helpers, cores-1)
 	return cores
 }

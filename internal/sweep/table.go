@@ -1,6 +1,9 @@
 package sweep
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 const (
 	groupSlots = 8
@@ -33,9 +36,16 @@ func groupsFor(keys ordinal) int { return int(keys)/(groupSlots/2) + 2 }
 // newTable returns a table for keys keys, or as many as fit in limitBytes.
 func newTable(keys ordinal, limitBytes int64) *table {
 	groups := max(min(groupsFor(keys), int(limitBytes/groupBytes)), 2)
-	t := &table{tags: make([]uint64, groups), room: groups * groupKeys}
-	t.digests, t.release = allocate(groups * groupSlots)
-	return t
+	tags, releaseTags := allocate[uint64](groups)
+	digests, releaseDigests := allocate[digest](groups * groupSlots)
+	return &table{tags: tags, digests: digests, room: groups * groupKeys, release: func() { releaseTags(); releaseDigests() }}
+}
+
+// part returns one of count tables that share t's memory. Each must be reset before
+// it is used, and t after they were.
+func (t *table) part(i, count int) *table {
+	groups := len(t.digests) / groupSlots / count
+	return &table{tags: t.tags[i*groups : (i+1)*groups], digests: t.digests[i*groups*groupSlots:][:groups*groupSlots]}
 }
 
 // capacity is the most keys that it can be made to hold.
@@ -72,7 +82,28 @@ func (t *table) prefetch(d digest, digests bool) {
 	if digests {
 		slot = group * groupSlots
 	}
-	prefetch(&t.tags[group], &t.digests[slot])
+	prefetch(unsafe.Pointer(&t.tags[group]), unsafe.Pointer(&t.digests[slot]))
+}
+
+// prefetchMatch starts to fetch the tags of far's group, and the digest that near's
+// tags, fetched earlier, point to. In a full table one miss in twenty has such a match.
+func (t *table) prefetchMatch(far, near digest) {
+	group := share(near.hi, len(t.tags))
+	mask := near.matches(t.tags[group])
+	slot := group*groupSlots + firstSlot(mask)
+	if mask == 0 {
+		slot = 0
+	}
+	prefetch(unsafe.Pointer(&t.tags[share(far.hi, len(t.tags))]), unsafe.Pointer(&t.digests[slot]))
+}
+
+// probeAhead is how many entries early a place is fetched, so that it has come by its turn.
+const probeAhead = 24
+
+func (t *table) prefetchFirst(entries []entry, digests bool) {
+	for _, e := range entries[:min(len(entries), probeAhead)] {
+		t.prefetch(e.digest, digests)
+	}
 }
 
 // find reports whether d is there and, if it is not, the slot where it belongs.
