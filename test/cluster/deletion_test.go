@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -65,35 +63,19 @@ func (s *secrets) end(nodes ...*harness.Node) {
 			// A marker's time runs from a later sweep, which only traffic brings.
 			s.cluster.Produce(topic, harness.Record("filler", ""))
 			for _, node := range nodes {
-				err = errors.Join(err, checkPurged(node.PartitionDir(topic, 0)))
+				err = errors.Join(err, harness.EachBatch(node.PartitionDir(topic, 0), checkPurged))
 			}
 		}
 		return err
 	})
 }
 
-func checkPurged(dir string) error {
-	segments, err := filepath.Glob(filepath.Join(dir, "*.log"))
-	if err != nil {
-		return err
+func checkPurged(b batch.Batch) error {
+	stats, err := batch.Scan(b)
+	if err == nil && (stats.Tombstones+stats.Markers > 0 || strings.Contains(string(b), "secret")) {
+		return fmt.Errorf("offset %d is still there", b.BaseOffset())
 	}
-	for _, segment := range segments {
-		content, err := os.ReadFile(segment)
-		if err != nil {
-			return err
-		}
-		for len(content) > 0 {
-			b, err := batch.Parse(content)
-			if err != nil {
-				return err
-			}
-			if stats, err := batch.Scan(b); err != nil || stats.Tombstones+stats.Markers > 0 || strings.Contains(string(b), "secret") {
-				return fmt.Errorf("%s still holds offset %d (%w)", segment, b.BaseOffset(), err)
-			}
-			content = content[len(b):]
-		}
-	}
-	return nil
+	return err
 }
 
 // checkServedBy makes a node the leader, and checks that it brings nothing back.
