@@ -82,6 +82,36 @@ func TestAbortedRecordsOverwriteNothingAndMarkersOutliveTheirData(t *testing.T) 
 	})
 }
 
+func TestMarkerOfAQuietLogFollowsItsLastRecordFromAnotherSegment(t *testing.T) {
+	for name, test := range map[string]struct {
+		record   string
+		settings []string
+	}{
+		"tombstone": {"a", nil},
+		"expiry":    {"a=1", []string{"cleanup.policy=compact,delete", "retention.ms=3600000", "erasure.deadline.ms=60000"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withBroker(t, func(b *broker) {
+				p := b.add(slices.Concat(onRequest, []string{"internal.segment.bytes=200"}, test.settings)...)
+				p.put("0=first of its epoch")
+				dying := batch.Builder{Producer: &batch.Producer{ID: 7, Transactional: true}}
+				p.append(build(dying, b.clock.NowMs()-3600_000+2000, test.record))
+				p.roll()
+				p.putInTransaction(8, "b=stays")
+				p.end(8, true)
+				p.roll()
+				p.end(7, true)
+				p.put("z=last")
+				p.log.ExpireProducers(math.MaxInt64)
+				p.compact()
+				p.want("0:0=first of its epoch 1:" + test.record + " 2:b=stays 3:marker 4:marker 5:z=last")
+				b.sleep(70_000)
+				p.want("0:0=first of its epoch 2:b=stays 3:marker 5:z=last")
+			})
+		})
+	}
+}
+
 func withHorizon(t *testing.T, b batch.Batch, horizonMs int64) batch.Batch {
 	var r batch.Reader
 	r.Reset(b)

@@ -8,6 +8,7 @@ import (
 // ordinal numbers the records that a sweep reads, in the order of their offsets.
 // Those would not do for a bitmap, because compaction leaves them sparse without
 // bound. The sweep begins with the newest record, so that is -1, and all are negative.
+// Only a segment that is surveyed after marking, for its markers, is out of order.
 type ordinal int64
 
 // bitmap is a set of ordinals, with the newest in its first bit.

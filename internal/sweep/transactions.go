@@ -53,38 +53,68 @@ func (a *abortedRanges) overlaps(from, to batch.Offset) bool {
 // be left, and marks it dead when that has passed. An empty header counts as a
 // batch: without the marker, a replica would take the transaction to be open.
 func (s *sweep) markMarkers(ctx context.Context) error {
-	count := 0
+	var surveyed, withMarkers int // how many segments there are up to the last such
 	for i, seg := range s.segments {
-		if s.Settings.Compact && seg.surveyed && seg.Markers > 0 {
-			count = i + 1
+		if seg.surveyed {
+			surveyed = i + 1
+		}
+		if s.Settings.Compact && seg.Markers > 0 && seg.BaseOffset < s.after.CleanOffset {
+			withMarkers = i + 1
 		}
 	}
-	unfinished := map[int64]bool{} // producers with a batch that stays since their last marker
-	for _, seg := range s.segments[:count] {
-		first := seg.first
-		err := s.walk(ctx, seg, func(_ int64, header batch.Batch) bool {
-			next := first + ordinal(header.Count())
-			if next > seg.next && seg.surveyed {
-				return false // damage was found since the survey; the rewrite will stop at it
+	open := openTransactions{}
+	for i, seg := range s.segments[:withMarkers] {
+		// On a quiet partition no later sweep would come to the marker of an emptied transaction.
+		emptied := open.anyEmptied()
+		if !emptied && i >= surveyed {
+			break
+		}
+		if emptied && !seg.surveyed && seg.Markers > 0 {
+			seg.surveyed, s.surveyedBytes = true, s.surveyedBytes+seg.Bytes
+			if err := s.survey(ctx, seg); err != nil {
+				return err
 			}
-			switch producer := header.ProducerID(); {
-			case header.Control():
-				if seg.surveyed && next > first {
-					s.markMarker(seg, header, first, unfinished[producer])
-				}
-				delete(unfinished, producer)
-			case !header.Transactional():
-			case !seg.surveyed, s.dead.count(first, next) < next-first, s.mustStay(header.BaseOffset(), header.NextOffset()):
-				unfinished[producer] = true
-			}
-			first = next
-			return true
-		})
-		if err != nil {
+		}
+		if err := s.markMarkersIn(ctx, seg, open); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// openTransactions tells, for each producer with a batch since its last marker,
+// whether one of those batches stays.
+type openTransactions map[int64]bool
+
+func (o openTransactions) anyEmptied() bool {
+	for _, stays := range o {
+		if !stays {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *sweep) markMarkersIn(ctx context.Context, seg *segment, open openTransactions) error {
+	first := seg.first
+	return s.walk(ctx, seg, func(_ int64, header batch.Batch) bool {
+		next := first + ordinal(header.Count())
+		if next > seg.next && seg.surveyed {
+			return false // damage was found since the survey; the rewrite will stop at it
+		}
+		switch producer := header.ProducerID(); {
+		case header.Control():
+			if seg.surveyed && next > first {
+				s.markMarker(seg, header, first, open[producer])
+			}
+			delete(open, producer)
+		case header.Transactional():
+			open[producer] = open[producer] || !seg.surveyed || s.dead.count(first, next) < next-first ||
+				s.mustStay(header.BaseOffset(), header.NextOffset())
+		}
+		first = next
+		return true
+	})
 }
 
 func (s *sweep) markMarker(seg *segment, header batch.Batch, i ordinal, needed bool) {
