@@ -14,8 +14,10 @@ func (seg *segment) noteCold() {
 // evictIfDone follows the marking of seg. The spill may yet show a dead record in
 // it, which then costs a second read from the disk.
 func (m *marker) evictIfDone(seg *segment) {
-	readAgain := m.Erase != nil || m.parts > 1 || seg.litter || m.touched(seg.first, seg.next)
-	if seg.cold && !readAgain {
+	if !seg.cold {
+		return
+	}
+	if readAgain := m.Erase != nil || m.parts > 1 || seg.litter || m.touched(seg.first, seg.next); !readAgain {
 		seg.file.Evict()
 	}
 }

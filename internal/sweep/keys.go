@@ -91,7 +91,7 @@ func (k *keys) sift(o *offering) {
 // offer takes entries that are all older than those offered before. It reports
 // whether they have all been judged; the others are by finish.
 func (k *keys) offer(o *offering) (judged bool, err error) {
-	if !o.sifted && !k.overflowed.Load() {
+	if !k.overflowed.Load() {
 		if o.entries = k.fill(o.entries); len(o.entries) == 0 {
 			return true, nil
 		} else if k.spill == nil {
