@@ -37,7 +37,7 @@ func connect(t *testing.T, broker *winnowtest.Broker, options ...kgo.Opt) *kgo.C
 }
 
 func onDisk(t *testing.T, broker *winnowtest.Broker, words ...string) []string {
-	segments, err := filepath.Glob(filepath.Join(broker.Dir(), "t-0", "*.log"))
+	segments, err := filepath.Glob(filepath.Join(broker.Dir(), "t-0", "*.log*"))
 	check(t, err)
 	var content []byte
 	for _, segment := range segments {

@@ -177,6 +177,14 @@ func TestDamagedReplicaIsCopiedAgain(t *testing.T) {
 	cluster.CreateTopic(topic, 1, 3, smallSegments)
 	writeRecords(t, cluster.Leader(topic, 0), count)
 	node := cluster.Node(cluster.Leader(topic, 0).ID%3 + 1)
+	// A follower acknowledges before it syncs, and only syncing gives a segment its name.
+	harness.Eventually(t, func() error {
+		pending, err := filepath.Glob(filepath.Join(node.PartitionDir(topic, 0), "*.pending"))
+		if len(pending) > 0 {
+			return fmt.Errorf("%q are not synced yet", pending)
+		}
+		return err
+	})
 	node.Kill()
 	edit(t, filesOf(t, node, ".log")[0], flipValueAt(150))
 	node.Start()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/winnow/winnow/internal/batch"
 )
@@ -12,11 +13,15 @@ import (
 // that match a pattern. A running broker may be changing them, so an error is a
 // reason to try again.
 func EachBatch(folders string, visit func(batch.Batch) error) error {
-	segments, err := filepath.Glob(filepath.Join(folders, "*.log"))
+	segments, err := filepath.Glob(filepath.Join(folders, "*.log*"))
 	if err != nil {
 		return err
 	}
 	for _, segment := range segments {
+		// A segment is pending until the one before it is synced.
+		if !strings.HasSuffix(strings.TrimSuffix(segment, ".pending"), ".log") {
+			continue
+		}
 		content, err := os.ReadFile(segment)
 		for err == nil && len(content) > 0 {
 			var b batch.Batch
