@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME ?= 1m
+DISK_DELAY ?= 15ms
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := $(dir $(wildcard go.mod */go.mod))
 
@@ -14,7 +15,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 BLACK_BOX := go -C test test -count=1 -p 1
 INTEROP := ./interop/... ./differential/... ./console/... ./metrics/... ./release/...
 
-.PHONY: build test race sim fuzz soak lint interop interop-full bench cluster dist docs packages ci help
+.PHONY: build test race sim fuzz soak lint interop interop-full slow-disk bench cluster dist docs packages ci help
 
 build: ## Build bin/winnow
 	go build -o bin/winnow ./cmd/winnow
@@ -46,6 +47,11 @@ interop: packages ## Test with Kafka, its tools, other clients, a browser and Pr
 
 interop-full: packages ## The same, with the slow ones
 	$(BLACK_BOX) -timeout 60m -tags interop,interopfull $(INTEROP)
+
+slow-disk: DELAYED := /^(unlink|rename|f(data)?sync|ftruncate)
+slow-disk: packages ## Test the binary with each sync, rename and unlink held for DISK_DELAY
+	$(BLACK_BOX) -timeout 60m -tags interop -exec \
+		'strace -f -qq --seccomp-bpf -o /dev/null -e trace=$(DELAYED) -e inject=$(DELAYED):delay_enter=$(DISK_DELAY)' ./...
 
 bench: ## Measure Winnow beside Kafka; ARGS=-h lists the options
 	go -C bench run . $(ARGS)
