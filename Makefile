@@ -9,6 +9,9 @@ MODULES := $(dir $(wildcard go.mod */go.mod))
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
+# Property tests would otherwise draw other cases in each run.
+export RAPID_SEED ?= 1
+
 # Black-box tests hold the broker to deadlines of a few seconds, so their
 # packages take turns, and their results depend on a binary that Go's test
 # cache cannot see.

@@ -17,9 +17,7 @@ import (
 
 func TestKillWhileWritingAndCleaningLosesAndRevivesNothing(t *testing.T) {
 	t.Parallel()
-	seed := uint64(time.Now().UnixNano())
-	t.Logf("seed %d", seed)
-	random := rand.New(rand.NewPCG(seed, 0))
+	random := rand.New(rand.NewPCG(harness.NumberFromEnv(t, "SEED"), 0))
 
 	// The throttle stretches each sweep, so that most kills land inside one.
 	node := harness.Start(t, "log.cleaner.io.max.bytes.per.second=4000000")

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"strconv"
 	"testing"
 	"time"
 
@@ -18,16 +16,10 @@ import (
 	"github.com/winnow/winnow/test/load"
 )
 
-func numberFromEnv(t *testing.T, name string) uint64 {
-	n, err := strconv.ParseUint(cmp.Or(os.Getenv(name), "1"), 10, 64)
-	harness.Check(t, err)
-	return n
-}
-
 // ROUNDS sets how often each fault is made, and SEED picks their order and victims.
 func TestNoAcknowledgedRecordIsLostDoubledOrReorderedByFaults(t *testing.T) {
 	t.Parallel()
-	dice := rand.New(rand.NewPCG(numberFromEnv(t, "SEED"), 0))
+	dice := rand.New(rand.NewPCG(harness.NumberFromEnv(t, "SEED"), 0))
 	c := harness.Winnow.NewCluster(t, 3, "min.insync.replicas=2", "replica.lag.time.max.ms=1500")
 	network := newNetwork(t, c)
 	c.Start()
@@ -51,7 +43,7 @@ func TestNoAcknowledgedRecordIsLostDoubledOrReorderedByFaults(t *testing.T) {
 		{"briefly cut off", network.isolate, briefly, heal},
 		{"cut off from brokers but not voters", network.isolateBroker, pastTheLag, heal},
 	}
-	for range numberFromEnv(t, "ROUNDS") {
+	for range harness.NumberFromEnv(t, "ROUNDS") {
 		for _, i := range dice.Perm(len(faults)) {
 			// The last victim may well be catching up still.
 			writers.AwaitProgress()

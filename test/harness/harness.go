@@ -7,12 +7,14 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -39,6 +41,14 @@ func Check(t T, err error) {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
+}
+
+// NumberFromEnv reads a variable such as SEED, which is 1 unless it is set.
+func NumberFromEnv(t T, name string) uint64 {
+	t.Helper()
+	n, err := strconv.ParseUint(cmp.Or(os.Getenv(name), "1"), 10, 64)
+	Check(t, err)
+	return n
 }
 
 // Eventually polls until check returns nil, for at most Patience.

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-
 	"github.com/winnow/winnow/internal/audit"
 	"github.com/winnow/winnow/test/harness"
 )
@@ -105,4 +104,3 @@ func checkPredictions(t *testing.T, node *harness.Node) {
 		t.Errorf("the quiet topic's value is in %q, and the audit says %+v", node.Find("quiet-secret"), quiet)
 	}
 }
-
