@@ -1,9 +1,7 @@
 package storage
 
 import (
-	"container/list"
 	"sort"
-	"sync"
 
 	"github.com/winnow/winnow/internal/batch"
 )
@@ -93,41 +91,5 @@ type timeMark struct {
 func (m *timeMark) raise(b batch.Batch) {
 	if b.Count() > 0 && b.MaxTimestampMs() > m.ms {
 		*m = timeMark{b.MaxTimestampMs(), b.LastOffset()}
-	}
-}
-
-const (
-	indexCacheBytes = 32 << 20
-	// indexOverheadBytes stands for the segment that a cache entry keeps alive.
-	indexOverheadBytes = 1 << 10
-)
-
-// indexCache bounds the memory of indexes that are also on the disk, by
-// dropping those that were loaded first.
-type indexCache struct {
-	mu     sync.Mutex
-	loaded list.List // of cachedIndex
-	bytes  int
-}
-
-type cachedIndex struct {
-	segment *Segment
-	bytes   int
-}
-
-// admit takes the locks of other logs, so the caller must not hold a Log.mu.
-func (c *indexCache) admit(s *Segment, x index) {
-	entry := cachedIndex{s, cap(x.offsets) + cap(x.times) + indexOverheadBytes}
-	var evicted []*Segment
-	c.mu.Lock()
-	c.loaded.PushBack(entry)
-	for c.bytes += entry.bytes; c.bytes > indexCacheBytes && c.loaded.Len() > 1; {
-		oldest := c.loaded.Remove(c.loaded.Front()).(cachedIndex)
-		c.bytes -= oldest.bytes
-		evicted = append(evicted, oldest.segment)
-	}
-	c.mu.Unlock()
-	for _, s := range evicted {
-		s.dropIndex()
 	}
 }

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"container/list"
 	"errors"
 	"io/fs"
 	"math"
@@ -23,6 +24,8 @@ type Segment struct {
 	// suspect is set from a failed sync until the unsynced bytes are written
 	// again. It is guarded by log.syncing, which changes to pending and synced also hold.
 	suspect bool
+	// cached is its place in the store's index cache, whose lock guards it.
+	cached *list.Element
 
 	// Guarded by log.mu.
 	file     *handle // nil until the first segment of a log is first written

@@ -137,6 +137,7 @@ func (l *Log) retire(segments []*Segment) (afterUnlink func() error) {
 func retireFiles(segments []*Segment) (held []*handle) {
 	for _, s := range segments {
 		s.retireKeys()
+		s.log.store.indexes.forget(s)
 		if s.file != nil && s.file.retire() {
 			held = append(held, s.file)
 		}
