@@ -35,7 +35,7 @@ func (d *Draft) decode(entry Entry) error {
 	kind, rest, _ := strings.Cut(entry.Key, "/")
 	switch kind {
 	case headKey:
-		d.head = entry.Revision
+		return d.decodeHead(body, entry.Revision)
 	case ClusterKey:
 		return json.Unmarshal(body, &d.cluster)
 	case brokerKind, sessionKind, settingsKind:
@@ -58,6 +58,15 @@ func (d *Draft) decode(entry Entry) error {
 	}
 	// Other kinds are a newer version's additions that it marked as safe to ignore.
 	return nil
+}
+
+func (d *Draft) decodeHead(body []byte, written Revision) (err error) {
+	var h head
+	if body != nil {
+		err = json.Unmarshal(body, &h)
+	}
+	d.head, d.changes = written, h.Changes
+	return err
 }
 
 func (d *Draft) decodeNode(kind string, node int32, body []byte, written Revision) (err error) {

@@ -12,7 +12,7 @@ import (
 // The keys of a store:
 //
 //	cluster              Cluster
-//	head                 rewritten by every transaction, and guarded by the next
+//	head                 head; rewritten by every transaction, and guarded by the next
 //	broker/NODE          Broker
 //	session/NODE         session, under the broker's lease
 //	settings/NODE        config.Values; node -1 is the cluster
@@ -42,6 +42,10 @@ const (
 
 // MaxTopicPartitions is the most partitions that one topic may have.
 const MaxTopicPartitions = 100 * partitionsPerKey
+
+type head struct {
+	Changes int64 `json:"changes"`
+}
 
 type session struct {
 	State BrokerState `json:"state"`
@@ -100,7 +104,7 @@ func (d *Draft) valueAt(key string) (any, error) {
 	kind, rest, _ := strings.Cut(key, "/")
 	switch kind {
 	case headKey:
-		return struct{}{}, nil
+		return head{d.base.changes + 1}, nil
 	case ClusterKey:
 		return d.cluster, nil
 	case recordKind:

@@ -36,6 +36,7 @@ type Image struct {
 	// head is the revision of the last transaction. Only the end of a session
 	// changes an image without moving it.
 	head    Revision
+	changes int64
 	cluster Cluster
 
 	brokers []*Broker // by id
@@ -52,6 +53,10 @@ type Image struct {
 
 // Revision is the state of the store that the image shows.
 func (m *Image) Revision() Revision { return m.revision }
+
+// Changes counts the cluster's transactions. Unlike Revision, it carries over
+// to another store, and nothing but the cluster raises it.
+func (m *Image) Changes() int64 { return m.changes }
 
 // Cluster returns the cluster's identity and counters.
 func (m *Image) Cluster() Cluster { return m.cluster }

@@ -191,6 +191,31 @@ func TestWatcherStopsOnMetadataThatItCannotRead(t *testing.T) {
 	}
 }
 
+func TestWatcherStopsOnOlderContentUnderANewerRevision(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := memstore.New()
+		w, err := meta.Watch(t.Context(), store, slog.New(slog.DiscardHandler))
+		check(t, err)
+		defer w.Close()
+		var txns []meta.Txn
+		for range 2 {
+			d := meta.NewDraft(w.Image(), 0)
+			d.SetCluster(meta.Cluster{ID: "abc"})
+			txn, err := d.Txn()
+			check(t, err)
+			_, err = store.Commit(t.Context(), txn)
+			check(t, err)
+			txns = append(txns, txn)
+			synctest.Wait()
+		}
+		_, err = store.Commit(t.Context(), meta.Txn{Writes: txns[0].Writes})
+		check(t, err)
+		if <-w.Done(); !errors.Is(w.Err(), meta.ErrRewound) || w.Image().Changes() != 2 {
+			t.Fatalf("after %d changes it ended with %v", w.Image().Changes(), w.Err())
+		}
+	})
+}
+
 func TestSlowSubscriberGetsMergedImagesAndHoldsSettleBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := memstore.New()

@@ -96,6 +96,8 @@ func checkSuccessor(last, next *Image) error {
 		return fmt.Errorf("%w: it no longer holds cluster %s", ErrRewound, last.ClusterID())
 	case next.revision < last.revision:
 		return fmt.Errorf("%w: it went back from revision %d to %d", ErrRewound, last.revision, next.revision)
+	case last.ClusterID() != "" && next.changes < last.changes:
+		return fmt.Errorf("%w: it went back from %d changes to %d", ErrRewound, last.changes, next.changes)
 	}
 	return nil
 }

@@ -75,8 +75,8 @@ func (s *Server) steps() []func(context.Context) error {
 		return []func(context.Context) error{s.readSecurity, s.bindListeners, s.openMetadata, s.warnOfIgnored}
 	}
 	return []func(context.Context) error{
-		s.readSecurity, s.bindListeners, s.checkHTTPExposure, s.openMetadata, s.openSecurity,
-		s.startPartitions, s.warnOfIgnored, s.startCoordinators, s.serveKafka, s.serveHTTP,
+		s.readSecurity, s.bindListeners, s.checkHTTPExposure, s.openMetadata, s.guardAgainstOlderMetadata,
+		s.openSecurity, s.startPartitions, s.warnOfIgnored, s.startCoordinators, s.serveKafka, s.serveHTTP,
 	}
 }
 

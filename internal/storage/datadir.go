@@ -32,6 +32,7 @@ type dataDir struct {
 	durableAtOpen   bool
 	watermarks      map[partitionKey]int64 // of logs not yet opened; guarded by Store.mu
 	watermarksMoved atomic.Bool
+	seenChanges     int64 // of the metadata; guarded by Store.saving
 }
 
 func (d *dataDir) pathOf(name string) string { return filepath.Join(d.path, name) }
@@ -66,7 +67,7 @@ func (d *dataDir) open(nodeID int32) (partitions []meta.TopicPartition, err erro
 	if err != nil {
 		return nil, err
 	}
-	return partitions, errors.Join(d.readWatermarks(), d.info().Err)
+	return partitions, errors.Join(d.readSeen(nodeID), d.readWatermarks(), d.info().Err)
 }
 
 func (d *dataDir) checkIdentity(nodeID int32, own bool) error {
@@ -77,7 +78,7 @@ func (d *dataDir) checkIdentity(nodeID int32, own bool) error {
 	case err != nil:
 		return err
 	case own && id.NodeID != nodeID:
-		return fmt.Errorf("the data folder %s belongs to node %d, but node.id is %d", d.path, id.NodeID, nodeID)
+		return d.errOtherNode(id.NodeID, nodeID)
 	}
 	if id.DirectoryID == "" {
 		var random meta.TopicID
@@ -88,6 +89,10 @@ func (d *dataDir) checkIdentity(nodeID int32, own bool) error {
 	}
 	d.identity = id
 	return nil
+}
+
+func (d *dataDir) errOtherNode(owner, nodeID int32) error {
+	return fmt.Errorf("the data folder %s belongs to node %d, but node.id is %d", d.path, owner, nodeID)
 }
 
 // claim marks a folder as Winnow's, unless it is another's. Winnow's metadata

@@ -21,6 +21,7 @@ const (
 	identityFile   = "meta.properties"
 	cleanStopFile  = ".kafka_cleanshutdown"
 	watermarksFile = "winnow.watermarks"
+	seenFile       = "winnow.seen"
 )
 
 // doomedPattern matches the folders of deleted partitions, and none that a person would name.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -88,6 +89,35 @@ func TestBrokerStopsAndKeepsItsRecordsWhenItsEtcdIsEmptied(t *testing.T) {
 	etcd.Launch()
 	expectExit(t, broker, "the metadata store was emptied")
 	expectRefusal(t, broker, "the metadata store is empty")
+	if len(broker.Find("precious")) == 0 {
+		t.Fatal("the broker deleted a topic that its etcd had forgotten")
+	}
+}
+
+func TestBrokerDoesNotStartOnAnOlderCopyOfItsEtcd(t *testing.T) {
+	t.Parallel()
+	etcd, endpoint := startEtcd(t)
+	broker := harness.Start(t, endpoint, "etcd.prefix=/orders")
+	broker.Stop()
+	etcd.Stop()
+	backup := filepath.Join(t.TempDir(), "backup")
+	harness.Check(t, os.CopyFS(backup, os.DirFS(etcd.DataDir)))
+	etcd.Launch()
+	broker.Start()
+	broker.CreateTopic("t", 1, 1)
+	broker.Produce("t", harness.Record("k", "precious"))
+	broker.Stop()
+
+	etcd.Stop()
+	wipe(t, etcd)
+	harness.Check(t, os.CopyFS(etcd.DataDir, os.DirFS(backup)))
+	etcd.Launch()
+	// Other users of an etcd raise its revision, which therefore shows nothing.
+	neighbour := harness.Start(t, endpoint, "etcd.prefix=/other")
+	for i := range 10 {
+		neighbour.CreateTopic(fmt.Sprint("t", i), 1, 1)
+	}
+	expectRefusal(t, broker, "put back to an older copy")
 	if len(broker.Find("precious")) == 0 {
 		t.Fatal("the broker deleted a topic that its etcd had forgotten")
 	}
