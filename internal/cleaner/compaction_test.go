@@ -221,6 +221,29 @@ func TestShortLagDoesNotLeaveFilesWithoutEnd(t *testing.T) {
 	})
 }
 
+func TestErasuresDoNotLeaveFilesWithoutEnd(t *testing.T) {
+	for retention, wantLeft := range map[string]int64{"retention.ms=-1": 300, "retention.ms=1000000": 200} {
+		withBroker(t, func(b *broker) {
+			p := b.add(retention)
+			for i := range 300 {
+				p.put(fmt.Sprintf("%d=%0500d", i, i), "leaver=private")
+				_, err := p.Erase(b.Context(), p.log.Offsets().End, is("leaver"))
+				must(b.T, err)
+				b.sleep(1000)
+			}
+			state := p.Status().State
+			if written := b.cleaner.Stats().BytesWritten; len(state.Segments) > 20 || state.Totals().Records != 300 || written > 15*state.Totals().Bytes {
+				b.Fatalf("%d segments, and %d bytes written for %+v", len(state.Segments), written, state.Totals())
+			}
+			// The records are a second apart, and this makes the first 100 a thousand seconds old.
+			b.sleep(800_000 - 250)
+			if p.Status().State.Totals().Records != wantLeft {
+				b.Fatalf("want %d records: %v", wantLeft, p.describe())
+			}
+		})
+	}
+}
+
 func TestMergingDoesNotDelayExpiry(t *testing.T) {
 	mergeAndExpire(t, "erasure.deadline.ms=-1")
 	mergeAndExpire(t, "erasure.deadline.ms=3600000")

@@ -3,6 +3,8 @@ package sweep
 import (
 	"math"
 	"slices"
+
+	"github.com/winnow/winnow/internal/batch"
 )
 
 const (
@@ -29,6 +31,18 @@ func (s *sweep) mergeLimitBytes() int64 {
 	return min(s.Settings.SegmentBytes, mergedBytes)
 }
 
+// mergeBelow is how far segments may be merged. Each erasure closes a segment, so
+// it also merges where no compaction will.
+func (s *sweep) mergeBelow() batch.Offset {
+	switch {
+	case s.Compact:
+		return s.after.CleanOffset
+	case s.Erase != nil && !s.Settings.Compact:
+		return s.stable
+	}
+	return 0
+}
+
 // groups returns the runs of segments that each become one, oldest first.
 func (s *sweep) groups() [][]*segment {
 	limitBytes := min(s.mergeLimitBytes(), s.log.MergeRoomBytes())
@@ -36,8 +50,7 @@ func (s *sweep) groups() [][]*segment {
 	for i, seg := range s.segments {
 		candidates[i] = candidate{
 			segment: seg, liveBytes: s.liveBytes(seg), rewrite: s.changes(seg),
-			mergeable: s.Compact && seg.surveyed && seg.end <= s.after.CleanOffset &&
-				seg.DamagedBytes == 0 && s.Settings.MayMerge(&seg.Summary),
+			mergeable: seg.surveyed && seg.end <= s.mergeBelow() && seg.DamagedBytes == 0 && s.Settings.MayMerge(&seg.Summary),
 		}
 	}
 	gatherCrowds(candidates, limitBytes)
