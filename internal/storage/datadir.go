@@ -23,6 +23,8 @@ type dataDir struct {
 	spaceGuard
 	lock     io.Closer
 	identity Identity
+	// unclaimed is set if it came with no format file.
+	unclaimed bool
 	// orphaned is set if it came with partitions but no identity.
 	orphaned bool
 	// cleanEpoch is the broker epoch of the last run, if that stopped cleanly.
@@ -32,7 +34,7 @@ type dataDir struct {
 	durableAtOpen   bool
 	watermarks      map[partitionKey]int64 // of logs not yet opened; guarded by Store.mu
 	watermarksMoved atomic.Bool
-	seenChanges     int64 // of the metadata; guarded by Store.saving
+	seen            seen // guarded by Store.saving
 }
 
 func (d *dataDir) pathOf(name string) string { return filepath.Join(d.path, name) }
@@ -48,26 +50,31 @@ func (d *dataDir) open(nodeID int32) (partitions []meta.TopicPartition, err erro
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
 	}
-	entries, err := d.fs.ReadDir(d.path)
-	if err != nil {
+	if partitions, err = listPartitions(d.fs, d.path); err != nil {
 		return nil, err
-	}
-	for _, entry := range entries {
-		if tp, ok := SplitFolderName(entry.Name()); ok && !entry.Type().IsRegular() {
-			partitions = append(partitions, tp)
-		}
 	}
 	version, err := ReadFormatVersion(d.fs, d.path)
 	if err != nil {
 		return nil, err
 	}
-	if err = d.checkIdentity(nodeID, version > 0); err == nil && version == 0 {
-		err = d.claim(partitions)
+	d.unclaimed = version == 0
+	if err = d.checkIdentity(nodeID, version > 0); err == nil && d.unclaimed {
+		err = d.checkUnused(partitions)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return partitions, errors.Join(d.readSeen(nodeID), d.readWatermarks(), d.info().Err)
+}
+
+func listPartitions(disk vfs.FS, path string) (partitions []meta.TopicPartition, err error) {
+	entries, err := disk.ReadDir(path)
+	for _, entry := range entries {
+		if tp, ok := SplitFolderName(entry.Name()); ok && !entry.Type().IsRegular() {
+			partitions = append(partitions, tp)
+		}
+	}
+	return partitions, err
 }
 
 func (d *dataDir) checkIdentity(nodeID int32, own bool) error {
@@ -95,15 +102,23 @@ func (d *dataDir) errOtherNode(owner, nodeID int32) error {
 	return fmt.Errorf("the data folder %s belongs to node %d, but node.id is %d", d.path, owner, nodeID)
 }
 
-// claim marks a folder as Winnow's, unless it is another's. Winnow's metadata
-// would not know Kafka's partitions, which would therefore be deleted as strays.
-func (d *dataDir) claim(partitions []meta.TopicPartition) error {
+// checkUnused refuses a folder that is another's. Winnow's metadata would not
+// know Kafka's partitions, which would therefore be deleted as strays.
+func (d *dataDir) checkUnused(partitions []meta.TopicPartition) error {
 	if d.identity.ClusterID != "" {
 		return fmt.Errorf("the data folder %s has no %s, so it is Kafka's: copy it with winnow import, or use an empty folder", d.path, formatFile)
 	}
 	if len(partitions) > 0 {
 		return fmt.Errorf("the data folder %s holds %s, which Winnow did not write: use an empty folder, or winnow import for one of Kafka",
 			d.path, partitions[0])
+	}
+	return nil
+}
+
+// claim marks a new folder as Winnow's.
+func (d *dataDir) claim() error {
+	if !d.unclaimed {
+		return nil
 	}
 	return vfs.ReplaceFile(d.fs, d.pathOf(formatFile), fmt.Appendf(nil, "version=%d\n", FormatVersion))
 }

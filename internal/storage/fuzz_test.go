@@ -52,6 +52,7 @@ func FuzzOwnFiles(f *testing.F) {
 		}
 		decodeCheckpoint(sealed(checkpointTag))
 		decodeWatermarks(sealed(watermarksTag))
+		decodeSeen(sealed(seenTag))
 		if _, err := decodeSummary(body); err == nil && !bytes.HasPrefix(body, []byte(summaryTag)) {
 			t.Error("accepted a file without its envelope")
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/vfs"
@@ -11,25 +12,90 @@ import (
 
 const seenTag = "WSEE"
 
-// readSeen learns how many changes of the metadata the folder has followed. A
-// damaged file only takes that safeguard away until the next save.
+// seen is what a data folder remembers of the rest of its node, so that a part
+// which is swapped, lost or older is not believed.
+type seen struct {
+	nodeID int32
+	// changes is how many the metadata has had.
+	changes int64
+	dirs    []string
+}
+
+func (s seen) encode() []byte {
+	e := newEncoder(seenTag)
+	e.ints(int64(s.nodeID), s.changes, int64(len(s.dirs)))
+	for _, path := range s.dirs {
+		e.bytes([]byte(path))
+	}
+	return e.finish()
+}
+
+func decodeSeen(data []byte) (s seen, intact bool) {
+	d := newDecoder(seenTag, data)
+	s.nodeID, s.changes = int32(d.int()), d.int()
+	for range d.count(8) {
+		s.dirs = append(s.dirs, string(d.bytes()))
+	}
+	return s, d.finish() == nil
+}
+
+// readSeen takes a damaged file for a missing one, which the next save replaces.
 func (d *dataDir) readSeen(nodeID int32) error {
 	data, err := vfs.ReadFile(d.fs, d.pathOf(seenFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	body := newDecoder(seenTag, data)
-	owner, changes := int32(body.int()), body.int()
-	if body.finish() == nil {
-		if owner != nodeID {
-			// The identity, which people may write anew after a loss, names the wrong node.
-			return d.errOtherNode(owner, nodeID)
+	last, intact := decodeSeen(data)
+	if !intact {
+		return nil
+	}
+	if last.nodeID != nodeID {
+		// The identity, which people may write anew after a loss, names the wrong node.
+		return d.errOtherNode(last.nodeID, nodeID)
+	}
+	d.seen = last
+	return nil
+}
+
+// checkNoneVanished refuses what is most likely a mount point without its disk.
+// Its partitions would start again, in files that the disk hides once it is back.
+func (s *Store) checkNoneVanished() error {
+	for _, d := range s.dirs {
+		if d.unclaimed && slices.ContainsFunc(s.dirs, func(other *dataDir) bool { return slices.Contains(other.seen.dirs, d.path) }) {
+			return fmt.Errorf("the data folder %s was in use at the last run, and is now empty: mount its disk, or if that is lost, write version=%d into %s",
+				d.path, FormatVersion, d.pathOf(formatFile))
 		}
-		d.seenChanges = changes
 	}
 	return nil
+}
+
+// checkNoneLeftOut refuses to run without a folder that still has partitions.
+// They would start again, and no deadline or erasure would reach the old records.
+func (s *Store) checkNoneLeftOut() error {
+	for _, d := range s.dirs {
+		if !slices.Contains(d.seen.dirs, d.path) {
+			continue // It has moved, and the old paths may be another node's by now.
+		}
+		for _, path := range d.seen.dirs {
+			if s.includes(path) {
+				continue
+			}
+			// A folder that cannot be listed is as good as gone.
+			if partitions, _ := listPartitions(s.fs, path); len(partitions) > 0 {
+				return fmt.Errorf("the data folder %s was in use at the last run and holds %s, but is not in log.dirs: add it, or move it away",
+					path, partitions[0])
+			}
+		}
+	}
+	return nil
+}
+
+// includes also knows a folder by another name, or by a copy of it.
+func (s *Store) includes(path string) bool {
+	id, err := ReadIdentity(s.fs, path)
+	return slices.ContainsFunc(s.dirs, func(d *dataDir) bool {
+		return d.path == path || err == nil && id.DirectoryID == d.identity.DirectoryID
+	})
 }
 
 // CheckSeen refuses metadata that has had fewer changes than a folder has
@@ -39,29 +105,32 @@ func (s *Store) CheckSeen(changes int64) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	for _, d := range s.dirs {
-		if changes < d.seenChanges {
+		if changes < d.seen.changes {
 			return fmt.Errorf("%w: it has had %d changes, and %s counts %d; restore the newer metadata, or data folders of the same age",
-				meta.ErrRewound, changes, d.pathOf(seenFile), d.seenChanges)
+				meta.ErrRewound, changes, d.pathOf(seenFile), d.seen.changes)
 		}
 	}
 	return nil
 }
 
-// SaveSeen notes in each folder that the metadata has had this many changes.
+// SaveSeen notes in each folder that the metadata has had this many changes. It
+// costs nothing unless that is more than before, as it is after every start.
 func (s *Store) SaveSeen(changes int64) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
+	now := seen{nodeID: s.dirs[0].identity.NodeID, changes: changes}
+	for _, d := range s.dirs {
+		now.dirs = append(now.dirs, d.path)
+	}
 	var errs []error
 	for _, d := range s.dirs {
-		if changes <= d.seenChanges {
+		if changes <= d.seen.changes {
 			continue
 		}
-		body := newEncoder(seenTag)
-		body.ints(int64(d.identity.NodeID), changes)
-		if err := vfs.ReplaceFile(s.fs, d.pathOf(seenFile), body.finish()); err != nil {
+		if err := vfs.ReplaceFile(s.fs, d.pathOf(seenFile), now.encode()); err != nil {
 			errs = append(errs, err)
 		} else {
-			d.seenChanges = changes
+			d.seen = now
 		}
 	}
 	return errors.Join(errs...)

@@ -96,7 +96,13 @@ func (s *Store) openDirs(opts Options) error {
 			}
 		}
 	}
+	if err := cmp.Or(s.checkNoneVanished(), s.checkNoneLeftOut()); err != nil {
+		return err
+	}
 	for _, d := range s.dirs {
+		if err := d.claim(); err != nil {
+			return err
+		}
 		if err := d.begin(s.counts[d]); err != nil {
 			return err
 		}

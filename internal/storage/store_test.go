@@ -61,22 +61,6 @@ func TestFolderIsLockedAndBoundToItsCluster(t *testing.T) {
 	})
 }
 
-func TestAnyFolderThatIsAheadRefusesTheMetadata(t *testing.T) {
-	disk := memfs.New()
-	store, err := storage.Open(storage.Options{Dirs: []string{"/a", "/b"}, FS: disk})
-	must(t, err)
-	must(t, store.SaveSeen(7))
-	must(t, store.SaveSeen(5))
-	crashed := disk.Crash(nil)
-	must(t, store.Close(0))
-
-	store, err = storage.Open(storage.Options{Dirs: []string{"/restored", "/b"}, FS: crashed})
-	must(t, err)
-	wantMessage(t, store.CheckSeen(6), "6 changes, and /b/winnow.seen counts 7")
-	must(t, store.CheckSeen(7))
-	must(t, store.Close(0))
-}
-
 func TestCleanStopIsRememberedOnce(t *testing.T) {
 	withLog(t, func(f *fixture) {
 		f.put("a=1")

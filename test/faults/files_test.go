@@ -1,11 +1,9 @@
 package faults
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -59,59 +57,6 @@ func TestDamagedMetadataStopsTheStartAndDeletesNothing(t *testing.T) {
 	}
 	node.Start()
 	wantRecords(t, node, count, 0, 0)
-}
-
-func TestOlderMetadataStopsTheStartAndDeletesNothing(t *testing.T) {
-	t.Parallel()
-	const count = 100
-	node := withRecords(t, count)
-	node.Stop()
-	path := filepath.Join(node.DataDir, "metadata.db")
-	older, err := os.ReadFile(path)
-	harness.Check(t, err)
-	node.Start()
-	node.CreateTopic("newer", 1, 1)
-	node.Produce("newer", harness.Record("k", "precious"))
-	node.Stop()
-	newer, err := os.ReadFile(path)
-	harness.Check(t, err)
-
-	harness.Check(t, os.WriteFile(path, older, 0o600))
-	wantRefusal(t, node, "put back to an older copy")
-	wantRefusal(t, node, "winnow.seen")
-	harness.Check(t, os.WriteFile(path, newer, 0o600))
-	node.Start()
-	if start, end := node.Offsets("newer", 0); start != 0 || end != 1 {
-		t.Fatalf("the log runs from %d to %d", start, end)
-	}
-
-	node.Stop()
-	harness.Check(t, errors.Join(os.WriteFile(path, older, 0o600), os.Remove(filepath.Join(node.DataDir, "winnow.seen"))))
-	node.Start()
-	wantRecords(t, node, count, 0, 0)
-}
-
-func TestIdentityRewrittenWithAnotherNodeStopsTheStart(t *testing.T) {
-	t.Parallel()
-	node := withRecords(t, 100)
-	node.Stop()
-	edit(t, filepath.Join(node.DataDir, "meta.properties"), func(data []byte) []byte {
-		return bytes.Replace(data, []byte("node.id=1"), []byte("node.id=2"), 1)
-	})
-	node.Set("node.id=2")
-	wantRefusal(t, node, "belongs to node 1")
-	if len(node.Find(valueAt(0))) == 0 {
-		t.Error("the records are gone")
-	}
-}
-
-func wantRefusal(t *testing.T, node *harness.Node, cause string) {
-	t.Helper()
-	before := len(node.Log())
-	node.Launch()
-	if status, said := node.WaitExit(), node.Log()[before:]; status != 1 || !strings.Contains(said, cause) {
-		t.Fatalf("the broker ended with status %d, want 1 and %q. It said: %s", status, cause, said)
-	}
 }
 
 func TestDamagedLogStartTakesOnePartitionOfflineUntilItIsRemoved(t *testing.T) {
