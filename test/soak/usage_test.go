@@ -18,7 +18,7 @@ var gauges = []struct {
 	name      string
 	tolerance float64
 }{
-	{"process_resident_memory_bytes", 0.25},
+	{"process_resident_memory_bytes", 0.10},
 	{"go_goroutines", 0.05},
 	{"process_open_fds", 0.05},
 }
