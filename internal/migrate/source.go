@@ -42,15 +42,10 @@ func openSource(fsys vfs.FS, path string) (*source, error) {
 	if s.starts, err = storage.ReadKafkaLogStarts(fsys, path); err != nil {
 		return nil, err
 	}
-	entries, err := fsys.ReadDir(path)
-	if err != nil {
+	if s.partitions, err = storage.ListPartitions(fsys, path); err != nil {
 		return nil, err
 	}
-	for _, entry := range entries {
-		if tp, ok := storage.SplitFolderName(entry.Name()); ok && !entry.Type().IsRegular() && tp.Topic != meta.QuorumTopic {
-			s.partitions = append(s.partitions, tp)
-		}
-	}
+	s.partitions = slices.DeleteFunc(s.partitions, func(tp meta.TopicPartition) bool { return tp.Topic == meta.QuorumTopic })
 	// A running Kafka has a lock file. None is created, and one that may not be
 	// opened for writing belongs to a copy or to a read-only disk.
 	lockPath := filepath.Join(path, ".lock")

@@ -50,7 +50,7 @@ func (d *dataDir) open(nodeID int32) (partitions []meta.TopicPartition, err erro
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
 	}
-	if partitions, err = listPartitions(d.fs, d.path); err != nil {
+	if partitions, err = ListPartitions(d.fs, d.path); err != nil {
 		return nil, err
 	}
 	version, err := ReadFormatVersion(d.fs, d.path)
@@ -67,7 +67,8 @@ func (d *dataDir) open(nodeID int32) (partitions []meta.TopicPartition, err erro
 	return partitions, errors.Join(d.readSeen(nodeID), d.readWatermarks(), d.info().Err)
 }
 
-func listPartitions(disk vfs.FS, path string) (partitions []meta.TopicPartition, err error) {
+// ListPartitions names the partitions in a data folder, Winnow's or Kafka's.
+func ListPartitions(disk vfs.FS, path string) (partitions []meta.TopicPartition, err error) {
 	entries, err := disk.ReadDir(path)
 	for _, entry := range entries {
 		if tp, ok := SplitFolderName(entry.Name()); ok && !entry.Type().IsRegular() {

@@ -81,7 +81,7 @@ func (s *Store) checkNoneLeftOut() error {
 				continue
 			}
 			// A folder that cannot be listed is as good as gone.
-			if partitions, _ := listPartitions(s.fs, path); len(partitions) > 0 {
+			if partitions, _ := ListPartitions(s.fs, path); len(partitions) > 0 {
 				return fmt.Errorf("the data folder %s was in use at the last run and holds %s, but is not in log.dirs: add it, or move it away",
 					path, partitions[0])
 			}
