@@ -173,16 +173,21 @@ func TestFirstFormatIsRead(t *testing.T) {
 	}
 }
 
+func watchNewStore(t *testing.T) (meta.Store, *meta.Watcher) {
+	store := memstore.New()
+	w, err := meta.Watch(t.Context(), store, slog.New(slog.DiscardHandler))
+	check(t, err)
+	t.Cleanup(w.Close)
+	return store, w
+}
+
 func TestWatcherStopsOnMetadataThatItCannotRead(t *testing.T) {
 	for key, value := range map[string]string{
 		"cluster": `2:{}`, "broker/x": `1:{}`, "topic/t": `1:{"id":`, "topic/absent/000": `1:[{"replicas":[1]}]`,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			store := memstore.New()
-			w, err := meta.Watch(t.Context(), store, slog.New(slog.DiscardHandler))
-			check(t, err)
-			defer w.Close()
-			_, err = store.Commit(t.Context(), meta.Txn{Writes: []meta.Entry{{Key: key, Value: []byte(value)}}})
+			store, w := watchNewStore(t)
+			_, err := store.Commit(t.Context(), meta.Txn{Writes: []meta.Entry{{Key: key, Value: []byte(value)}}})
 			check(t, err)
 			if <-w.Done(); !errors.Is(w.Err(), meta.ErrUnreadable) || !strings.Contains(w.Err().Error(), key) {
 				t.Fatalf("%s=%s gave %v", key, value, w.Err())
@@ -193,10 +198,7 @@ func TestWatcherStopsOnMetadataThatItCannotRead(t *testing.T) {
 
 func TestWatcherStopsOnOlderContentUnderANewerRevision(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := memstore.New()
-		w, err := meta.Watch(t.Context(), store, slog.New(slog.DiscardHandler))
-		check(t, err)
-		defer w.Close()
+		store, w := watchNewStore(t)
 		var txns []meta.Txn
 		for range 2 {
 			d := meta.NewDraft(w.Image(), 0)
@@ -208,7 +210,7 @@ func TestWatcherStopsOnOlderContentUnderANewerRevision(t *testing.T) {
 			txns = append(txns, txn)
 			synctest.Wait()
 		}
-		_, err = store.Commit(t.Context(), meta.Txn{Writes: txns[0].Writes})
+		_, err := store.Commit(t.Context(), meta.Txn{Writes: txns[0].Writes})
 		check(t, err)
 		if <-w.Done(); !errors.Is(w.Err(), meta.ErrRewound) || w.Image().Changes() != 2 {
 			t.Fatalf("after %d changes it ended with %v", w.Image().Changes(), w.Err())
@@ -218,10 +220,7 @@ func TestWatcherStopsOnOlderContentUnderANewerRevision(t *testing.T) {
 
 func TestSlowSubscriberGetsMergedImagesAndHoldsSettleBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := memstore.New()
-		w, err := meta.Watch(t.Context(), store, slog.New(slog.DiscardHandler))
-		check(t, err)
-		defer w.Close()
+		store, w := watchNewStore(t)
 		var seen []meta.Revision
 		proceed := make(chan struct{})
 		defer w.Subscribe(func(_, next *meta.Image) { <-proceed; seen = append(seen, next.Revision()) })()
