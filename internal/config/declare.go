@@ -77,6 +77,10 @@ func clusterWide(s *Setting) { s.Update = ClusterWide }
 // perListener lets "listener.name.<listener>." prefix the name; see Layers.ForListener.
 func perListener(s *Setting) { s.perListener = true }
 
+func defaultFrom(derive func(Layers) string) option {
+	return func(s *Setting) { s.derive = derive }
+}
+
 func oneOf(choices ...string) option {
 	return func(s *Setting) { s.Choices = choices }
 }

@@ -37,6 +37,8 @@ func (s *Setting) noLimit() (string, bool) {
 	switch strings.TrimPrefix(s.Name, "log.") {
 	case "retention.ms", "retention.bytes", "erasure.deadline.ms":
 		return "-1", true
+	case "max.compaction.lag.ms", "cleaner.max.compaction.lag.ms":
+		return strconv.FormatInt(Unlimited, 10), true
 	}
 	return s.Default, s.Default == strconv.FormatInt(Unlimited, 10)
 }

@@ -108,7 +108,7 @@ func (l Layers) candidates(s *Setting) iter.Seq[candidate] {
 			}
 		}
 		for _, name := range names {
-			if listDefaults && name.HasDefault && !yield(candidate{name, name.Default, SourceDefault}) {
+			if listDefaults && name.HasDefault && !yield(candidate{name, l.defaultOf(name.Setting), SourceDefault}) {
 				return
 			}
 		}
@@ -126,7 +126,14 @@ func (l Layers) effective(s *Setting) (string, Source) {
 			return c.from.scaled(value), c.source
 		}
 	}
-	return s.Default, SourceDefault
+	return l.defaultOf(s), SourceDefault
+}
+
+func (l Layers) defaultOf(s *Setting) string {
+	if s.derive != nil {
+		return s.derive(l)
+	}
+	return s.Default
 }
 
 // scaled converts minutes or hours to milliseconds. Both fit 32 bits, so the

@@ -99,3 +99,33 @@ func TestDoublesAreSpelledAsKafkaDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDefaultMaximumLagFollowsTheMinimum(t *testing.T) {
+	const week = 7 * dayMs
+	for _, c := range []struct {
+		name   string
+		layers Layers
+		want   int64
+	}{
+		{"nothing set", Layers{}, week},
+		{"a topic's minimum", Layers{Topic: Values{"min.compaction.lag.ms": "2592000000"}}, 30*dayMs + week},
+		{"the file's minimum", Layers{Static: Values{"log.cleaner.min.compaction.lag.ms": "1000"}}, 1000 + week},
+		{"a minimum without end", Layers{Topic: Values{"min.compaction.lag.ms": "9223372036854775807"}}, Unlimited},
+		{"a topic's own maximum", Layers{Topic: Values{"max.compaction.lag.ms": "5"}}, 5},
+		{"no limit, on purpose", Layers{Cluster: Values{"log.cleaner.max.compaction.lag.ms": "9223372036854775807"}}, Unlimited},
+	} {
+		if err := ValidateTopic(c.layers); err != nil {
+			t.Errorf("%s: %v", c.name, err)
+		}
+		got, shown := c.layers.TopicSettings().MaxCompactionLagMs, *c.layers.Describe(MaxCompactionLagMs.Setting).Value
+		if got != c.want || shown != fmt.Sprint(c.want) {
+			t.Errorf("%s: the maximum lag is %d and is shown as %s, want %d", c.name, got, shown, c.want)
+		}
+	}
+}
+
+func TestWritesAreSyncedByDefault(t *testing.T) {
+	if got := (Layers{}).TopicSettings().FlushBeforeAck; got != FlushAlways {
+		t.Errorf("flush.before.ack defaults to %s", got)
+	}
+}

@@ -54,6 +54,9 @@ type Setting struct {
 	topic       bool
 	perListener bool
 	checks      []func(value string) error
+	// derive, if set, works the default out from other settings. Default is
+	// its result while those are at their own defaults.
+	derive func(Layers) string
 	// synonyms are the broker settings that stand in for this one, strongest first.
 	synonyms []synonym
 }

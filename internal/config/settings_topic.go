@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"regexp"
+	"strconv"
 )
 
 // What is kept, and for how long.
@@ -23,9 +24,10 @@ var (
 	MinCompactionLagMs = longSetting("min.compaction.lag.ms", 0,
 		"Compaction leaves a record alone until it is this old.",
 		atLeast(0), inherits("log.cleaner.min.compaction.lag.ms"))
-	MaxCompactionLagMs = longSetting("max.compaction.lag.ms", Unlimited,
-		"An overwritten or tombstoned value is off the disk this long after the newer record arrived, with or without traffic.",
-		atLeast(1), inherits("log.cleaner.max.compaction.lag.ms"))
+	MaxCompactionLagMs = longSetting("max.compaction.lag.ms", defaultCompactionWindowMs,
+		"An overwritten or tombstoned value is off the disk this long after the newer record arrived, with or without traffic. "+
+			"While it is not set, it is 7 days more than min.compaction.lag.ms.",
+		atLeast(1), defaultFrom(afterMinLag), inherits("log.cleaner.max.compaction.lag.ms"))
 	DeleteRetentionMs = longSetting("delete.retention.ms", dayMs,
 		"A tombstone stays readable this long after the first cleaning that kept it, and then goes.",
 		atLeast(0), inherits("log.cleaner.delete.retention.ms"))
@@ -34,15 +36,24 @@ var (
 		between(0, 1), inherits("log.cleaner.min.cleanable.ratio"))
 )
 
+const defaultCompactionWindowMs = 7 * dayMs
+
+// afterMinLag keeps the default maximum lag above any minimum lag, so that a
+// topic that sets only the minimum is never refused, nor always late.
+func afterMinLag(l Layers) string {
+	minLagMs := min(MinCompactionLagMs.In(l), Unlimited-defaultCompactionWindowMs)
+	return strconv.FormatInt(minLagMs+defaultCompactionWindowMs, 10)
+}
+
 // Segments.
 var (
 	SegmentBytes = intSetting("segment.bytes", 1<<30,
-		"A new segment starts rather than let one grow past this size.",
+		"A new segment starts rather than let one grow past this size. Under retention.bytes it starts sooner.",
 		atLeast(1<<20), inherits("log.segment.bytes"))
 	internalSegmentBytes = intSetting("internal.segment.bytes", 0,
 		"segment.bytes without its minimum, for tests.", noDefault, hidden, topicOnly)
 	SegmentMs = longSetting("segment.ms", 7*dayMs,
-		"A segment closes this long after its first record arrived, or once its timestamps span this long.",
+		"A segment closes this long after its first record arrived, or once its timestamps span this long. Under retention.ms it closes sooner.",
 		atLeast(1), inherits("log.roll.ms", synonym{rollHours.Setting, hourMs}))
 	SegmentJitterMs = longSetting("segment.jitter.ms", 0,
 		"Each segment closes up to this much earlier, so that partitions do not all roll together.",
@@ -79,8 +90,8 @@ var (
 
 // Durability and replication.
 var (
-	FlushBeforeAck = stringSetting("flush.before.ack", string(FlushAuto),
-		"When an acks=all write waits for fsync: auto while only one replica is in sync, always, or never, as in Kafka.",
+	FlushBeforeAck = stringSetting("flush.before.ack", string(FlushAlways),
+		"When an acks=all write waits for fsync: always, on every in-sync replica; auto, while only one replica is in sync; or never, as in Kafka.",
 		oneOf(string(FlushAuto), string(FlushAlways), string(FlushNever)), inherits("log.flush.before.ack"))
 	FlushMessages = longSetting("flush.messages", Unlimited,
 		"A partition is fsynced after this many records.",
