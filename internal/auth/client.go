@@ -34,13 +34,13 @@ type Client struct {
 	user, password string
 }
 
-// LoadClient reads the security settings of a Kafka client's properties file,
+// LoadClient reads the security settings of a Java or librdkafka client's file,
 // and ignores its others. An empty path gives the zero Client.
 func LoadClient(path string) (*Client, error) {
 	if path == "" {
 		return &Client{}, nil
 	}
-	values, err := config.ReadProperties(path)
+	values, err := config.ReadFile(path, parseClientFile)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +55,9 @@ func clientFrom(given config.Values) (c *Client, err error) {
 	values := config.Values{}
 	for name, value := range given {
 		name = strings.ToLower(name)
+		if name == config.TLSHostCheck.Name && strings.EqualFold(value, "none") { // librdkafka's word
+			value = ""
+		}
 		if setting := config.FindBroker(name); setting != nil && strings.HasPrefix(name, "ssl.") && value != "" {
 			if value, err = setting.FromHuman(value); err != nil {
 				return nil, err
@@ -72,11 +75,14 @@ func clientFrom(given config.Values) (c *Client, err error) {
 	if c.httpTLS, err = newTLSSource(settings, slog.New(slog.DiscardHandler)); err != nil {
 		return nil, err
 	}
+	if err := c.httpTLS.useLibrdkafkaTLS(values); err != nil {
+		return nil, err
+	}
 	if protocol.TLS() {
 		c.tls = c.httpTLS
 	}
 	if protocol.SASL() {
-		err = c.readLogin(settings, strings.ToUpper(values["sasl.mechanism"]))
+		err = c.readLogin(settings, strings.ToUpper(cmp.Or(values["sasl.mechanism"], values["sasl.mechanisms"])))
 	}
 	return c, err
 }
@@ -89,10 +95,12 @@ func (c *Client) readLogin(settings config.Layers, mechanism string) error {
 	if err != nil {
 		return err
 	}
-	if line.options["username"] == "" || line.options["password"] == "" {
-		return fmt.Errorf(`sasl.jaas.config for %s needs username="..." and password="..."`, mechanism)
+	c.mechanism = mechanism
+	c.user = cmp.Or(line.options["username"], settings.Static["sasl.username"])
+	c.password = cmp.Or(line.options["password"], settings.Static["sasl.password"])
+	if c.user == "" || c.password == "" {
+		return fmt.Errorf(`sasl.jaas.config for %s needs username="..." and password="..."; or set sasl.username and sasl.password`, mechanism)
 	}
-	c.mechanism, c.user, c.password = mechanism, line.options["username"], line.options["password"]
 	return nil
 }
 

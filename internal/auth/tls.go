@@ -26,6 +26,10 @@ type tlsSource struct {
 	log      *slog.Logger
 	base     *tls.Config // versions and cipher suites
 
+	// Only a librdkafka client's file sets these.
+	fallback       tlsMaterial // stands in for a store that is not set
+	trustAnyServer bool
+
 	mu       sync.Mutex
 	material tlsMaterial
 	stamps   [2]fileStamp
@@ -91,7 +95,7 @@ func limitCipherSuites(base *tls.Config, names []string) error {
 }
 
 func (s *tlsSource) load() (material tlsMaterial, err error) {
-	l := s.settings
+	l, material := s.settings, s.fallback
 	inline := config.KeystoreKey.In(l) + config.KeystoreChain.In(l)
 	keys, where, err := s.loadStore(config.KeystoreLocation, config.KeystorePassword, config.KeystoreKey.Name, inline)
 	if err == nil && where != "" {
@@ -182,7 +186,9 @@ func (s *tlsSource) clientConfig() *tls.Config {
 	if material.identity != nil {
 		client.Certificates = []tls.Certificate{*material.identity}
 	}
-	if config.TLSHostCheck.In(s.settings) == "" {
+	if s.trustAnyServer {
+		client.InsecureSkipVerify = true
+	} else if config.TLSHostCheck.In(s.settings) == "" {
 		// Go can skip the host name only along with the chain, which is checked here instead.
 		client.InsecureSkipVerify = true
 		client.VerifyConnection = func(state tls.ConnectionState) error {

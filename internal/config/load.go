@@ -1,23 +1,12 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// MaxFileBytes bounds a properties file.
-const MaxFileBytes = 1 << 20
 
 const environmentPrefix = "WINNOW_"
 
@@ -115,50 +104,4 @@ func concernsSecurity(name string) bool {
 		"super.users", "allow.everyone", "config.providers", "connections.max.reauth.ms",
 		"create.topic.policy.", "alter.config.policy.",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
-// ReadProperties reads a Java properties file.
-func ReadProperties(path string) (Values, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	content, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	values, err := ParseProperties(content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return values, nil
-}
-
-// ParseProperties reads UTF-8, UTF-16 with a byte order mark, or Latin-1, and
-// trims the values.
-func ParseProperties(content []byte) (Values, error) {
-	if len(content) > MaxFileBytes {
-		return nil, fmt.Errorf("a properties file may hold at most %s", FormatBytes(MaxFileBytes))
-	}
-	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	if err != nil {
-		return nil, err
-	}
-	if bytes.IndexByte(content, 0) >= 0 {
-		return nil, errors.New("this is not a text file; save it as UTF-8")
-	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	if !utf8.Valid(content) {
-		loader.Encoding = properties.ISO_8859_1
-	}
-	// The library continues a line only across a bare line feed.
-	parsed, err := loader.LoadBytes([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))))
-	if err != nil {
-		return nil, err
-	}
-	values := Values{}
-	for name, value := range parsed.Map() {
-		values[strings.TrimSpace(name)] = strings.TrimSpace(value)
-	}
-	return values, nil
 }

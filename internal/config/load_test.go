@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 const kraftFile = `# A combined node
@@ -60,19 +60,35 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Fatal(want, err)
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(kraftFile)
-	latin1, _ := charmap.ISO8859_1.NewEncoder().String(kraftFile)
 	for name, content := range map[string]string{
 		"byte order mark": "\ufeff" + strings.TrimPrefix(kraftFile, "# A combined node\n"),
 		"CRLF":            strings.ReplaceAll(kraftFile, "\n", "\r\n"),
 		"CR":              strings.ReplaceAll(kraftFile, "\n", "\r"),
 		"UTF-16":          utf16,
-		"Latin-1":         latin1,
+		"Latin-1 comment": "# Zo\xeb's\n" + kraftFile,
+		"joined files":    strings.Replace(kraftFile, "log.dirs", "\ufefflog.dirs", 1),
 		"spaces":          strings.NewReplacer("=", " = ", "3\n", "3 \t\n\n  ").Replace(kraftFile),
 		"letter case":     strings.Replace(kraftFile, "log.cleanup.policy=compact", "Log.Cleanup.Policy=COMPACT", 1),
 		"no last newline": strings.TrimSpace(kraftFile),
 	} {
 		if got, err := loadFile(t, content, nil, nil); err != nil || !maps.Equal(got.Values, want.Values) {
 			t.Errorf("%s: got %v, %v", name, got.Values, err)
+		}
+	}
+}
+
+func TestFilesThatAreNotTextNameTheCause(t *testing.T) {
+	unmarked, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(kraftFile)
+	wide, _ := utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewEncoder().String(kraftFile)
+	for content, words := range map[string]string{
+		"node.id=1\nssl.key.password=secr\xe8t\n": `"ssl.key.password" is not UTF-8 text`,
+		"\xff\xfea\x00=\x00\x00\xd8\n\x00":        `"a" is not UTF-8 text`,
+		unmarked:                                  "UTF-16 without a byte order mark",
+		wide:                                      "UTF-32",
+	} {
+		_, err := loadFile(t, content, nil, nil)
+		if err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "secr") {
+			t.Errorf("%.40q: got %v, want %q", content, err, words)
 		}
 	}
 }

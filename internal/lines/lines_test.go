@@ -3,6 +3,7 @@ package lines
 import (
 	"bytes"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -41,8 +42,6 @@ func TestSavedFormsGiveTheSameLines(t *testing.T) {
 		"joined files":     "\ufeffzoë\n\n\ufeff a b \n😀\n\x1a",
 		"UTF-16LE":         encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), windows),
 		"UTF-16BE":         encode(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), windows),
-		"UTF-32LE":         encode(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), windows),
-		"UTF-32BE":         encode(t, utf32.UTF32(utf32.BigEndian, utf32.UseBOM), windows),
 	}
 	for name, text := range forms {
 		lines, numbers, err := readAll(NewReader(iotest.OneByteReader(strings.NewReader(text))))
@@ -53,15 +52,37 @@ func TestSavedFormsGiveTheSameLines(t *testing.T) {
 }
 
 func TestUnknownEncodingsAreRefusedByLine(t *testing.T) {
+	const wide = "line 1 is not UTF-8 text: it holds a NUL byte, as UTF-32 does, and UTF-16 without a byte order mark"
 	for text, want := range map[string]string{
-		"plain\nsecret\xeb\n":         "line 2 ",
-		"s\x00e\x00c\x00\n\x00":       "line 1 ",
-		"\xff\xfea\x00\x00\xd8\n\x00": "line 1 ",
+		"plain\nsecret\xeb\n":         "line 2 is not UTF-8 text",
+		"\ufeffplain\nsecret\xeb\n":   "line 2 is not UTF-8 text",
+		"\xff\xfea\x00\x00\xd8\n\x00": "line 1 is not UTF-8 text: it holds a character that did not decode",
+		"\xff\xfea\x00\n\x00b":        "line 2 is not UTF-8 text: it holds a character that did not decode",
+
+		encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "secret\n"): wide,
+		encode(t, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "secret\n"):    wide,
+		encode(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), "secret\n"):          wide,
+		encode(t, utf32.UTF32(utf32.BigEndian, utf32.UseBOM), "secret\n"):             wide,
 	} {
 		_, _, err := readAll(NewReader(strings.NewReader(text)))
 		if !errors.Is(err, ErrNotText) || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%q: got %v, want a refusal of %s", text, err, want)
+			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAReplacementCharacterInUTF8IsData(t *testing.T) {
+	lines, _, err := readAll(NewReader(strings.NewReader("a\ufffd\n")))
+	if err != nil || !slices.Equal(lines, []string{"a\ufffd"}) {
+		t.Errorf("lines %q, error %v", lines, err)
+	}
+}
+
+func TestALineCutShortByAFailedReadIsNotALine(t *testing.T) {
+	input := io.MultiReader(strings.NewReader("user-1\nuser-2"), iotest.ErrReader(io.ErrClosedPipe))
+	lines, _, err := readAll(NewReader(input))
+	if !errors.Is(err, io.ErrClosedPipe) || !slices.Equal(lines, []string{"user-1"}) {
+		t.Errorf("lines %q, error %v", lines, err)
 	}
 }
 
