@@ -28,6 +28,9 @@ func (m *Image) Apply(u Update) (*Image, error) {
 }
 
 func (d *Draft) decode(entry Entry) error {
+	if !knownKind(entry.Key) && !Versioned(entry.Value) {
+		return nil // Another program has written under this cluster's prefix.
+	}
 	body, ok := bytes.CutPrefix(entry.Value, []byte(versionPrefix))
 	if !ok && entry.Value != nil {
 		return errors.New("it is damaged, or was written by a newer version of Winnow")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 // The keys of a store:
 //
+//	claim                see Claim; only in a shared store
 //	cluster              Cluster
 //	head                 head; rewritten by every transaction, and guarded by the next
 //	broker/NODE          Broker
@@ -25,6 +27,8 @@ import (
 const (
 	// ClusterKey exists once a cluster has been founded.
 	ClusterKey = "cluster"
+	// ClaimKey exists from just before that.
+	ClaimKey = "claim"
 
 	headKey      = "head"
 	brokerKind   = "broker"
@@ -42,6 +46,21 @@ const (
 
 // MaxTopicPartitions is the most partitions that one topic may have.
 const MaxTopicPartitions = 100 * partitionsPerKey
+
+var anyVersionPrefix = regexp.MustCompile(`^[0-9]+:`)
+
+// Versioned reports whether a value has the form that every version of Winnow
+// writes. One that does not is another program's, or damaged.
+func Versioned(value []byte) bool { return anyVersionPrefix.Match(value) }
+
+// knownKind reports whether this version keeps metadata under keys like this one.
+func knownKind(key string) bool {
+	switch kind, _, _ := strings.Cut(key, "/"); kind {
+	case ClusterKey, headKey, brokerKind, sessionKind, settingsKind, topicKind, recordKind:
+		return true
+	}
+	return false
+}
 
 type head struct {
 	Changes int64 `json:"changes"`

@@ -265,8 +265,24 @@ func TestTransplantReplacesAnUnfinishedCopyAndSparesAFoundedCluster(t *testing.T
 		return describe(image)
 	}
 	single, shared := found("mine", 300), memstore.New()
-	_, err := shared.Commit(t.Context(), meta.Txn{Writes: []meta.Entry{{Key: "record/a/stale", Value: []byte("1:")}}})
-	check(t, err)
+	write := func(entries ...meta.Entry) {
+		_, err := shared.Commit(t.Context(), meta.Txn{Writes: entries})
+		check(t, err)
+	}
+	expectRefusal := func(what string) {
+		before := load(shared)
+		if err := meta.Transplant(t.Context(), single, shared); err == nil || load(shared) != before {
+			t.Fatalf("%s gave %v, and the store went from\n%s\nto\n%s", what, err, before, load(shared))
+		}
+	}
+	write(meta.Entry{Key: "record/a/stale", Value: []byte("1:")})
+	expectRefusal("no claim")
+	write(meta.Claim("other"))
+	expectRefusal("another's claim")
+	write(meta.Claim("mine"), meta.Entry{Key: "prod/cluster", Value: []byte("1:{}")})
+	expectRefusal("another's key")
+	write(meta.Entry{Key: "prod/cluster"})
+
 	check(t, meta.Transplant(t.Context(), single, shared))
 	check(t, meta.Transplant(t.Context(), found("mine", 1), shared))
 	if err := meta.Transplant(t.Context(), found("other", 1), shared); !errors.Is(err, meta.ErrForeignFolder) {

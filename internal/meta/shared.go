@@ -68,60 +68,6 @@ func StoredClusterID(entries []Entry) (string, error) {
 	return image.ClusterID(), nil
 }
 
-// Transplant makes the content of from that of to, where no cluster may have
-// been founded. The cluster's id goes last, so that a copy which was cut short
-// is unused, and can be made again. A finished one is left as it is.
-func Transplant(ctx context.Context, from, to Store) error {
-	source, err := ReadAll(ctx, from)
-	if err != nil {
-		return err
-	}
-	target, err := ReadAll(ctx, to)
-	if err != nil {
-		return err
-	}
-	sourceID, sourceErr := StoredClusterID(source.Entries)
-	targetID, targetErr := StoredClusterID(target.Entries)
-	switch err := errors.Join(sourceErr, targetErr); {
-	case err != nil || sourceID == "" || sourceID == targetID:
-		return err
-	case targetID != "":
-		return ForeignFolder(sourceID, targetID)
-	}
-
-	var leftovers, body, last []Entry
-	for _, entry := range target.Entries {
-		leftovers = append(leftovers, Entry{Key: entry.Key})
-	}
-	for _, entry := range source.Entries {
-		if entry.Key == ClusterKey {
-			last = append(last, entry)
-		} else {
-			body = append(body, entry)
-		}
-	}
-	for _, writes := range [][]Entry{leftovers, body, last} {
-		if err := writeUnfounded(ctx, to, writes); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func writeUnfounded(ctx context.Context, store Store, writes []Entry) error {
-	for len(writes) > 0 {
-		n := 1
-		for n < len(writes) && store.Limits().Allow(Txn{Writes: writes[:n+1]}) {
-			n++
-		}
-		if _, err := store.Commit(ctx, Txn{Guards: []Guard{{Key: ClusterKey}}, Writes: writes[:n]}); err != nil {
-			return fmt.Errorf("copying this node's metadata to the cluster: %w", err)
-		}
-		writes = writes[n:]
-	}
-	return nil
-}
-
 // ErrForeignFolder marks a data folder that another cluster wrote.
 var ErrForeignFolder = errors.New("the data folder belongs to another cluster")
 

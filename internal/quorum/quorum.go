@@ -132,15 +132,44 @@ func (s *store) prepare(ctx context.Context, node meta.Applicant, mayFound bool)
 		return err
 	}
 	if node.Own != nil {
-		return meta.Transplant(ctx, node.Own, s)
+		return s.adopt(ctx, node)
+	}
+	if mayFound && node.ClusterID == "" {
+		return s.claim(ctx, node.Logger, "")
 	}
 	if mayFound {
-		return nil
+		return nil // The folder has a cluster, so the store must have it too.
 	}
 	return poll(ctx, node.Logger, "waiting for the cluster to be founded", func(ctx context.Context) error {
 		id, err := s.ClusterID(ctx)
 		if err == nil && id == "" {
 			err = errors.New("the metadata store is empty")
+		}
+		return err
+	})
+}
+
+// adopt makes the metadata of a node that has run alone the cluster's.
+func (s *store) adopt(ctx context.Context, node meta.Applicant) error {
+	own, err := meta.ReadAll(ctx, node.Own)
+	if err != nil {
+		return err
+	}
+	id, err := meta.StoredClusterID(own.Entries)
+	if err != nil {
+		return err
+	}
+	if err := s.claim(ctx, node.Logger, id); err != nil {
+		return err
+	}
+	return meta.Transplant(ctx, node.Own, s)
+}
+
+func (s *store) claim(ctx context.Context, log *slog.Logger, copyOf string) error {
+	return poll(ctx, log, "waiting to found the cluster", func(ctx context.Context) error {
+		err := s.Claim(ctx, copyOf)
+		if errors.Is(err, etcdstore.ErrBadPrefix) || errors.Is(err, meta.ErrForeignFolder) {
+			return refusal{err}
 		}
 		return err
 	})

@@ -39,7 +39,12 @@ func New(client *clientv3.Client, prefix string) *Store {
 // barrier changes nothing, but goes through etcd's log, and so comes after every
 // write that was acknowledged. A plain read need not: an etcd of one member
 // that was killed answers reads before it has applied its last entries again.
-func (s *Store) barrier() clientv3.Op { return clientv3.OpDelete(s.prefix + "barrier") }
+// It deletes a key only if that does not exist, since it could be another's.
+func (s *Store) barrier() clientv3.Op {
+	key := s.prefix + "barrier"
+	absent := clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+	return clientv3.OpTxn([]clientv3.Cmp{absent}, []clientv3.Op{clientv3.OpDelete(key)}, nil)
+}
 
 func (s *Store) load(ctx context.Context) (*clientv3.GetResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)

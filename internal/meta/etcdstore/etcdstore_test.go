@@ -116,3 +116,44 @@ func TestLoadsAndBareGuardsGoThroughTheLogAndChangeNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestOfPrefixesThatNestAndAreClaimedAtOnceOneIsRefused(t *testing.T) {
+	t.Parallel()
+	client := connect(t, startEtcd(t))
+	defer func() { check(t, client.Close()) }()
+	for round := range 30 {
+		verdicts := make(chan error)
+		for _, suffix := range []string{"/", "/a/b/"} {
+			store := etcdstore.New(client, fmt.Sprint("/", round, suffix))
+			go func() {
+				err := meta.ErrConflict
+				for errors.Is(err, meta.ErrConflict) {
+					err = store.Claim(t.Context(), "")
+				}
+				verdicts <- err
+			}()
+		}
+		first, second := <-verdicts, <-verdicts
+		if (first == nil) == (second == nil) || !errors.Is(errors.Join(first, second), etcdstore.ErrBadPrefix) {
+			t.Fatalf("the claims gave %v and %v", first, second)
+		}
+	}
+}
+
+func TestNewClusterWaitsForACopyThatHasBegun(t *testing.T) {
+	t.Parallel()
+	client := connect(t, startEtcd(t))
+	defer func() { check(t, client.Close()) }()
+	store := etcdstore.New(client, "/")
+	check(t, store.Claim(t.Context(), "grown"))
+	check(t, store.Claim(t.Context(), "grown"))
+	if err := store.Claim(t.Context(), "other"); !errors.Is(err, meta.ErrForeignFolder) {
+		t.Fatalf("a second copy gave %v", err)
+	}
+	if err := store.Claim(t.Context(), ""); err == nil || errors.Is(err, etcdstore.ErrBadPrefix) {
+		t.Fatalf("a new cluster gave %v, want a reason to wait", err)
+	}
+	_, err := client.Put(t.Context(), "/"+meta.ClusterKey, `1:{"id":"grown"}`)
+	check(t, err)
+	check(t, store.Claim(t.Context(), ""))
+}
