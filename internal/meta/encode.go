@@ -16,6 +16,7 @@ import (
 //	cluster              Cluster
 //	head                 head; rewritten by every transaction, and guarded by the next
 //	broker/NODE          Broker
+//	lease/ID             a Mark; see package quorum
 //	session/NODE         session, under the broker's lease
 //	settings/NODE        config.Values; node -1 is the cluster
 //	topic/NAME           Topic

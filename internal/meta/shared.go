@@ -33,6 +33,8 @@ type SharedStore interface {
 	Store
 	// Failed delivers a fault that the node must stop for.
 	Failed() <-chan error
+	// OutOfSpace reports whether writes get ErrNoSpace, as far as the store has said.
+	OutOfSpace() (full, known bool)
 	// Quorum describes the voters. It has none if the store is an outside etcd.
 	Quorum(ctx context.Context) Quorum
 }
@@ -52,6 +54,12 @@ type Voter struct {
 	// Index is how far the voter has applied the store's log, or -1 if it did
 	// not answer.
 	Index int64
+}
+
+// Mark returns an entry that says nothing but that a lease is alive. Images
+// ignore it, if its key is of no kind that they know.
+func Mark(key string, lease LeaseID) Entry {
+	return Entry{Key: key, Value: []byte(versionPrefix), Lease: lease}
 }
 
 // StoredClusterID reads the cluster's id from a store's content. It is empty if

@@ -72,6 +72,8 @@ var (
 	ErrConflict = errors.New("the metadata changed meanwhile")
 	// ErrLeaseEnded means that a lease has expired or was revoked.
 	ErrLeaseEnded = errors.New("the lease has ended")
+	// ErrNoSpace means that the store refuses writes and leases until room is made.
+	ErrNoSpace = errors.New("the metadata store is full")
 )
 
 // Store is a linearizable key-value store with leases. Package storetest holds

@@ -64,7 +64,7 @@ func Watch(ctx context.Context, store Store, log *slog.Logger) (*Watcher, error)
 }
 
 func (w *Watcher) follow(store Store, log *slog.Logger) {
-	for {
+	for wait := NewWait(log, "waiting to load the metadata"); ; {
 		image := new(Image)
 		err := store.Follow(w.ctx, func(u Update) (err error) {
 			if image, err = image.Apply(u); err != nil {
@@ -82,6 +82,10 @@ func (w *Watcher) follow(store Store, log *slog.Logger) {
 		case <-w.ctx.Done():
 			return
 		case <-time.After(refollowPause):
+		}
+		if w.Image() == nil {
+			wait.Failed(err)
+		} else {
 			log.Debug("loading the metadata again", "cause", err)
 		}
 	}

@@ -32,6 +32,8 @@ type Sources struct {
 	Replicas   *replica.Manager
 	Store      *storage.Store
 	Version    string
+	// MetadataFull is as meta.SharedStore's OutOfSpace.
+	MetadataFull func() (full, known bool)
 }
 
 // Handler serves the metrics.

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
@@ -17,67 +16,59 @@ import (
 // rereadInterval is how soon etcd gets a renewed certificate.
 const rereadInterval = 5 * time.Second
 
-const (
-	keyPairFile = "keypair.pem"
-	trustedFile = "trusted.pem"
-)
-
-// credentials is this node's TLS on the controller listener, and the copy of it
-// that etcd needs: it can dial its peers only with PEM files. It reads the key
-// pair anew for every connection, and the authorities once.
+// credentials is the copy of a voter's TLS stores that etcd needs: it can dial
+// its peers only with PEM files. It reads the key pair anew for every
+// connection, and the authorities once. It is for one goroutine at a time.
 type credentials struct {
-	*auth.NodeTLS
-
-	mu sync.Mutex
-	// folder is empty unless the copy exists.
-	folder           string
-	keyPair, trusted []byte
+	keys                     *auth.NodeTLS
+	keyPair, trusted         []byte
+	keyPairFile, trustedFile *secretFile
 }
 
-// export writes the copy to folder.
-func (c *credentials) export(folder string) (transport.TLSInfo, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	keyPair, trusted, err := c.PEM()
-	c.folder, c.keyPair, c.trusted = folder, keyPair, trusted
-	settings, keyPairPath := c.ClientConfig(), filepath.Join(folder, keyPairFile)
-	info := transport.TLSInfo{
-		CertFile: keyPairPath, KeyFile: keyPairPath, TrustedCAFile: filepath.Join(folder, trustedFile),
+// exportCredentials makes the copy. folder is where it goes if it needs a disk.
+func exportCredentials(keys *auth.NodeTLS, folder string) (c *credentials, err error) {
+	// A crash may have left an earlier copy.
+	if err := os.RemoveAll(folder); err != nil {
+		return nil, err
+	}
+	c = &credentials{keys: keys}
+	if c.keyPair, c.trusted, err = keys.PEM(); err != nil {
+		return nil, err
+	}
+	if c.keyPairFile, err = newSecretFile(filepath.Join(folder, "keypair.pem"), c.keyPair); err != nil {
+		return nil, err
+	}
+	if c.trustedFile, err = newSecretFile(filepath.Join(folder, "trusted.pem"), c.trusted); err != nil {
+		return nil, errors.Join(err, c.keyPairFile.remove())
+	}
+	return c, nil
+}
+
+func (c *credentials) info() transport.TLSInfo {
+	settings := c.keys.ClientConfig()
+	return transport.TLSInfo{
+		CertFile: c.keyPairFile.path, KeyFile: c.keyPairFile.path, TrustedCAFile: c.trustedFile.path,
 		MinVersion: settings.MinVersion, MaxVersion: settings.MaxVersion, CipherSuites: settings.CipherSuites,
 	}
-	return info, errors.Join(err, os.MkdirAll(folder, 0o700), replaceFile(keyPairPath, keyPair), replaceFile(info.TrustedCAFile, trusted))
 }
 
 // renew brings the copy of the key pair up to date.
 func (c *credentials) renew(log *slog.Logger) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	keyPair, trusted, err := c.PEM()
-	if err == nil && c.folder != "" && !bytes.Equal(keyPair, c.keyPair) {
-		err = replaceFile(filepath.Join(c.folder, keyPairFile), keyPair)
+	keyPair, trusted, err := c.keys.PEM()
+	if err == nil && !bytes.Equal(keyPair, c.keyPair) {
+		err = c.keyPairFile.replace(keyPair)
 	}
 	if err != nil {
 		log.Warn("cannot pass the renewed certificate to etcd", "cause", err)
 		return
 	}
 	if !bytes.Equal(trusted, c.trusted) {
-		log.Warn("the controller listener's authorities have changed; restart this node before the other voters use certificates from a new one")
+		log.Warn("the controller listener's authorities have changed; " +
+			"restart this voter before the others use certificates from a new one")
 	}
 	c.keyPair, c.trusted = keyPair, trusted
 }
 
-// withdraw removes the copy.
-func (c *credentials) withdraw() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	folder := c.folder
-	c.folder = ""
-	return os.RemoveAll(folder)
-}
-
-func replaceFile(path string, content []byte) error {
-	if err := os.WriteFile(path+".tmp", content, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".tmp", path)
+func (c *credentials) remove() error {
+	return errors.Join(c.keyPairFile.remove(), c.trustedFile.remove())
 }

@@ -62,6 +62,8 @@ type member struct {
 	othersHaveCluster bool
 
 	port *port
+	// credentials is nil in plain text.
+	credentials *credentials
 	// etcd is stored after client and store are set.
 	etcd   atomic.Pointer[embed.Etcd]
 	client *clientv3.Client
@@ -89,6 +91,8 @@ func startMember(ctx context.Context, node meta.Applicant, v *voters) (*member, 
 		Process:   rand.Text(),
 		ClusterID: node.ClusterID,
 		Voters:    v.ids(),
+
+		ExpiresLeases: true,
 		// A folder names its cluster before that counts on it, or holds it in Own.
 		Blank: node.ClusterID == "" && !m.hasLog || node.Own != nil,
 	}
@@ -101,7 +105,11 @@ func startMember(ctx context.Context, node meta.Applicant, v *voters) (*member, 
 	if err := m.start(ctx); err != nil {
 		return nil, errors.Join(err, m.close())
 	}
+	server, expirer := m.etcd.Load().Server, leaseExpirer{client: m.client}
+	leads := func() bool { return server.Leader() == server.MemberID() }
 	m.running.Go(func() { m.watchOver(background) })
+	m.running.Go(func() { maintain(background, server, m.log) })
+	m.running.Go(func() { expirer.run(background, leads, m.log) })
 	m.running.Go(func() {
 		// This ends only with success, or with the member.
 		_ = poll(background, m.log, "waiting to update the voters' membership", m.tidyMembership)
@@ -116,6 +124,9 @@ func (m *member) start(ctx context.Context) error {
 	}
 	settings, err := m.etcdConfig(existing)
 	if err != nil {
+		return err
+	}
+	if err := bypassProxyForPeers(); err != nil {
 		return err
 	}
 	shrinkWALSegments()
@@ -159,7 +170,7 @@ func (m *member) etcdConfig(existing []memberStatus) (*embed.Config, error) {
 	c.TickMs, c.ElectionMs = uint(heartbeatInterval.Milliseconds()), uint(electionTimeout.Milliseconds())
 	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, historyKept
 	c.SnapshotCount, c.SnapshotCatchUpEntries = entriesPerSnapshot, catchUpEntries
-	c.MaxWalFiles = 2
+	c.MaxWalFiles, c.QuotaBackendBytes = 2, quotaBytes
 
 	var seats []string
 	for _, member := range existing {
@@ -175,22 +186,26 @@ func (m *member) etcdConfig(existing []memberStatus) (*embed.Config, error) {
 		}
 	}
 	c.InitialCluster, c.InitialClusterToken = strings.Join(seats, ","), "winnow"
-	if m.voters.keys != nil {
-		c.PeerTLSInfo, err = m.voters.keys.export(filepath.Join(m.folder, "tls"))
+	if m.voters.keys == nil {
+		return c, nil
 	}
-	return c, err
+	if m.credentials, err = exportCredentials(m.voters.keys, filepath.Join(m.folder, "tls")); err != nil {
+		return nil, fmt.Errorf("passing the controller listener's key to etcd: %w", err)
+	}
+	c.PeerTLSInfo = m.credentials.info()
+	return c, nil
 }
 
 // watchOver reports the member's end, and keeps its certificate fresh.
 func (m *member) watchOver(ctx context.Context) {
 	var renewal <-chan time.Time
-	if m.voters.keys != nil {
+	if m.credentials != nil {
 		renewal = time.Tick(rereadInterval)
 	}
 	for {
 		select {
 		case <-renewal:
-			m.voters.keys.renew(m.log)
+			m.credentials.renew(m.log)
 		case <-m.etcd.Load().Server.StopNotify():
 			m.failed <- m.stoppedError()
 			return
@@ -246,8 +261,8 @@ func (m *member) close() error {
 		etcd.Close()
 	}
 	m.voters.close()
-	if m.voters.keys != nil {
-		errs = append(errs, m.voters.keys.withdraw())
+	if m.credentials != nil {
+		errs = append(errs, m.credentials.remove())
 	}
 	return errors.Join(append(errs, m.port.close())...)
 }

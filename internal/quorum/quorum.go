@@ -2,23 +2,19 @@
 // A voter embeds a member behind its controller listener; other nodes are
 // clients of the voters, or of an outside etcd.
 //
-// etcd does all the consensus. This package only decides how a member starts:
-// as a founder, as a newcomer, or in place of one whose disk is gone.
+// etcd does all the consensus. This package decides how a member starts: as a
+// founder, as a newcomer, or in place of one whose disk is gone. It then keeps
+// the member's database small, and ends the sessions of silent brokers.
 package quorum
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/config"
@@ -32,9 +28,6 @@ const (
 
 	pollInterval   = 100 * time.Millisecond
 	attemptTimeout = 3 * time.Second
-	// A wait at start-up is logged after firstReport, and then every nextReport.
-	firstReport = 2 * time.Second
-	nextReport  = 30 * time.Second
 )
 
 // store is the meta.SharedStore that Open returns.
@@ -43,6 +36,10 @@ type store struct {
 	// voters is nil for an outside etcd, and member is nil unless this node votes.
 	voters *voters
 	member *member
+
+	alarm   spaceAlarm
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
 // Open is a meta.Opener. It returns a store that has been founded, or that this
@@ -52,6 +49,9 @@ func Open(ctx context.Context, node meta.Applicant) (meta.SharedStore, error) {
 	if err != nil {
 		return nil, err
 	}
+	var background context.Context
+	background, s.stop = context.WithCancel(context.Background())
+	s.running.Go(func() { s.alarm.follow(background, s.Store, node.Logger) })
 	if err := s.prepare(ctx, node, mayFound); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -87,13 +87,13 @@ func connect(ctx context.Context, node meta.Applicant) (s *store, mayFound bool,
 }
 
 func connectOutside(layers config.Layers, endpoints []string, log *slog.Logger) (*store, error) {
-	var secure *tls.Config
+	var secure tlsSource
 	if strings.HasPrefix(endpoints[0], "https:") {
 		keys, err := auth.NewNodeTLS(layers.ForListener("ETCD"), log)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", config.EtcdEndpoints.Name, err)
 		}
-		secure = keys.ClientConfig()
+		secure = keys.ClientConfig
 	}
 	client, err := dial(endpoints, secure)
 	if err != nil {
@@ -101,26 +101,6 @@ func connectOutside(layers config.Layers, endpoints []string, log *slog.Logger) 
 	}
 	// The slash keeps one cluster's prefix from matching the start of another's.
 	return &store{Store: etcdstore.New(client, strings.TrimSuffix(config.EtcdPrefix.In(layers), "/")+"/")}, nil
-}
-
-func dial(endpoints []string, secure *tls.Config) (*clientv3.Client, error) {
-	// By default gRPC backs off for up to two minutes from a member that restarts.
-	reconnect := backoff.DefaultConfig
-	reconnect.BaseDelay, reconnect.MaxDelay = pollInterval, time.Second
-	client, err := clientv3.New(clientv3.Config{
-		Endpoints:            endpoints,
-		TLS:                  secure,
-		DialKeepAliveTime:    10 * time.Second,
-		DialKeepAliveTimeout: attemptTimeout,
-		DialOptions: []grpc.DialOption{
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: attemptTimeout}),
-		},
-		Logger: zap.NewNop(),
-	})
-	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", strings.Join(endpoints, ","), err)
-	}
-	return client, nil
 }
 
 func (s *store) prepare(ctx context.Context, node meta.Applicant, mayFound bool) error {
@@ -180,17 +160,14 @@ type refusal struct{ error }
 
 // poll repeats try until it succeeds or refuses, and says what it waits for.
 func poll(ctx context.Context, log *slog.Logger, waiting string, try func(context.Context) error) error {
-	for report := time.Now().Add(firstReport); ; {
+	for wait := meta.NewWait(log, waiting); ; {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := try(attempt)
 		cancel()
 		if final, ok := errors.AsType[refusal](err); ok || err == nil {
 			return final.error
 		}
-		if time.Now().After(report) {
-			log.Warn(waiting, "cause", err)
-			report = time.Now().Add(nextReport)
-		}
+		wait.Failed(err)
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
@@ -213,7 +190,11 @@ func (s *store) Quorum(ctx context.Context) meta.Quorum {
 	return s.voters.describe(ctx)
 }
 
+func (s *store) OutOfSpace() (full, known bool) { return s.alarm.state() }
+
 func (s *store) Close() error {
+	s.stop()
+	s.running.Wait()
 	if s.member != nil {
 		return s.member.close()
 	}

@@ -2,7 +2,6 @@ package quorum
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -32,6 +31,8 @@ type status struct {
 	ClusterID string `json:"cluster_id"`
 	// Voters lists the node ids in its controller.quorum.voters.
 	Voters []int32 `json:"voters"`
+	// ExpiresLeases is set if it runs a leaseExpirer, which older versions do not.
+	ExpiresLeases bool `json:"expires_leases"`
 
 	// Blank is set if it has nothing to remember: no cluster that has ever had
 	// a quorum has counted on it.
@@ -57,7 +58,7 @@ type voters struct {
 	list     []config.Voter
 	listener string
 	// keys is nil if they speak plain text.
-	keys   *credentials
+	keys   *auth.NodeTLS
 	client *http.Client
 }
 
@@ -79,17 +80,17 @@ func newVoters(layers config.Layers, list []config.Voter, log *slog.Logger) (*vo
 		if err != nil {
 			return nil, fmt.Errorf("listener %s: %w", v.listener, err)
 		}
-		v.keys = &credentials{NodeTLS: keys}
+		v.keys = keys
 	}
-	v.client = &http.Client{Transport: &http.Transport{TLSClientConfig: v.clientTLS(), IdleConnTimeout: time.Minute}}
+	v.client = newHTTPClient(v.clientTLS())
 	return v, nil
 }
 
-func (v *voters) clientTLS() *tls.Config {
+func (v *voters) clientTLS() tlsSource {
 	if v.keys == nil {
 		return nil
 	}
-	return v.keys.ClientConfig()
+	return v.keys.ClientConfig
 }
 
 func (v *voters) url(voter config.Voter) string {

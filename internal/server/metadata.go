@@ -145,6 +145,13 @@ func (s *Server) leadershipRoutes() []kafkaapi.Route {
 	return leadership.Routes()
 }
 
+func (s *Server) metadataFull() (full, known bool) {
+	if s.shared == nil {
+		return false, true // A single node's store has no quota.
+	}
+	return s.shared.OutOfSpace()
+}
+
 // votesOnly reports whether the node keeps metadata but serves no clients.
 func (s *Server) votesOnly() bool {
 	return !slices.Contains(config.ProcessRoles.In(s.static), "broker")

@@ -17,5 +17,6 @@ func (s *Server) metricsHandler() http.Handler {
 	return metrics.Handler(metrics.Sources{
 		Admin: s.admin, Cleaner: s.cleaner, Clock: s.opts.Clock, Controller: s.controller,
 		Network: s.wire, Replicas: s.replicas, Store: s.store, Version: s.opts.Version,
+		MetadataFull: s.metadataFull,
 	}, s.opts.Logger)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/winnow/winnow/internal/auth/authtest"
@@ -61,12 +62,39 @@ func TestVotersAndBrokersOnSeparateNodesWithMutualTLS(t *testing.T) {
 		}
 		return err
 	})
-	c.Node(2).Stop()
+	if runtime.GOOS == "linux" {
+		c.Node(2).Kill() // There, not even a crash leaves the key behind.
+	} else {
+		c.Node(2).Stop()
+	}
 	if _, err := os.Stat(filepath.Join(c.Node(2).DataDir, "etcd", "tls")); err == nil {
-		t.Fatal("a stopped voter left a copy of its key behind")
+		t.Fatal("a voter left a copy of its key behind")
 	}
 	c.Node(2).Launch()
 	broker.CreateTopic("after", 1, 1)
+}
+
+func TestBrokerFollowsItsVotersToANewAuthority(t *testing.T) {
+	t.Parallel()
+	old, next := authtest.NewAuthority(t), authtest.NewAuthority(t)
+	keyStore := func(authority *authtest.Authority) string {
+		return "listener.name.controller.ssl.keystore.location=" + authtest.File(t, authority.Issue("node").PKCS12("secret"))
+	}
+	trustStore := authtest.File(t, old.PEM())
+	c := harness.Winnow.NewCluster(t, 1, keyStore(old),
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:SSL",
+		"listener.name.controller.ssl.keystore.password=secret",
+		"listener.name.controller.ssl.truststore.location="+trustStore)
+	voter, broker := c.Node(1), c.AddNode()
+	makeVoteOnly(voter)
+	voter.Launch()
+	broker.Start()
+
+	harness.Check(t, os.WriteFile(trustStore, append(old.PEM(), next.PEM()...), 0o600))
+	voter.Stop()
+	voter.Set(keyStore(next))
+	voter.Launch()
+	broker.CreateTopic("t", 1, 1)
 }
 
 // startEtcd runs a node that only votes, which is a plain etcd to its clients.

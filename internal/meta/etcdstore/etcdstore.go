@@ -209,6 +209,8 @@ func translate(err error) error {
 		return nil
 	case errors.Is(err, rpctypes.ErrLeaseNotFound):
 		return meta.ErrLeaseEnded
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return ErrNoSpace
 	default:
 		return fmt.Errorf("etcd: %w", err)
 	}
