@@ -47,6 +47,13 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} cannot reach the metadata quorum"
+      - alert: WinnowMetadataStoreFull
+        expr: max by (job) (winnow_metadata_store_full) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: etcd is out of space, so no leader, topic or setting can change
+          description: On an outside etcd, run etcdctl compact, defrag and alarm disarm. Otherwise read the voters' logs.
       - alert: WinnowPartitionsOffline
         expr: max by (job) (winnow_cluster_offline_partitions) > 0
         for: 1m
@@ -75,3 +82,8 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.topic }} has damaged batches on {{ $labels.instance }}"
+      - alert: WinnowPartitionsLost
+        expr: winnow_partitions_restarted_empty > 0 and time() - process_start_time_seconds < 3600
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} partitions on {{ $labels.instance }} lost their only copy and started again empty"

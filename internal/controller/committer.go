@@ -64,6 +64,8 @@ type committer struct {
 	marks int
 	// inDoubt is set while a transaction that was given up on might still land.
 	inDoubt bool
+	// storeError is what the store last answered, unless that was success or silence.
+	storeError atomic.Pointer[error]
 
 	commits, conflicts atomic.Int64
 }
@@ -102,12 +104,28 @@ func (c *committer) submit(ctx context.Context, changes ...change) []error {
 		select {
 		case errs[i] = <-r.result:
 		case <-ctx.Done():
-			errs[i] = r.abandon(errors.New("a majority of its members may be out of reach"))
+			errs[i] = r.abandon(c.likelyCause())
 		case <-c.stopped:
 			errs[i] = r.abandon(meta.ErrClosed)
 		}
 	}
 	return errs
+}
+
+// likelyCause says why a change has had no answer.
+func (c *committer) likelyCause() error {
+	if err := c.storeError.Load(); err != nil {
+		return *err
+	}
+	return errors.New("a majority of its members may be out of reach")
+}
+
+func (c *committer) noteAnswer(err error, timedOut bool) {
+	if err == nil || timedOut || errors.Is(err, meta.ErrConflict) {
+		c.storeError.Store(nil)
+	} else {
+		c.storeError.Store(&err)
+	}
 }
 
 func (r *request) abandon(cause error) error {
@@ -200,6 +218,9 @@ func (c *committer) plan(pending []*request) (*meta.Draft, meta.Txn, int, error)
 		if draft.Edits() > 0 || c.inDoubt {
 			c.marks++
 			draft.PutRecord(commitsNamespace, c.node, []byte(c.mark()))
+			if c.commits.Load() == 0 {
+				draft.BeginTimeline(c.incarnation)
+			}
 		}
 		txn, err := draft.Txn()
 		if err != nil || limits.Allow(txn) {
@@ -235,6 +256,7 @@ func (c *committer) commit(ctx context.Context, draft *meta.Draft, txn meta.Txn,
 	for timeout := attemptTimeout; ; timeout += attemptTimeout / 2 {
 		attempt, cancel := context.WithTimeout(ctx, timeout)
 		_, err := c.store.Commit(attempt, txn)
+		c.noteAnswer(err, attempt.Err() != nil || errors.Is(err, context.DeadlineExceeded))
 		switch {
 		case err == nil && !writes:
 		case err == nil || errors.Is(err, meta.ErrConflict):
@@ -246,6 +268,12 @@ func (c *committer) commit(ctx context.Context, draft *meta.Draft, txn meta.Txn,
 		cancel()
 		if err == nil || errors.Is(err, meta.ErrConflict) {
 			return err
+		}
+		if errors.Is(err, meta.ErrNoSpace) {
+			// The store has answered, so nothing is in flight. It stays full for a
+			// while, and callers that try again at once must not spin.
+			pause(ctx, retryPause)
+			return unconfirmed(err)
 		}
 		c.inDoubt = c.inDoubt || writes
 		wanted := slices.ContainsFunc(waiting, func(r *request) bool { return !r.isAbandoned() })
@@ -283,10 +311,11 @@ func pause(ctx context.Context, d time.Duration) bool {
 // insist repeats a change that is safe to repeat for as long as the store is
 // out of reach.
 func (c *Controller) insist(ctx context.Context, change change) error {
-	for {
+	for wait := meta.NewWait(c.log, "waiting for the metadata store"); ; {
 		err := c.Update(ctx, change)
 		if !errors.Is(err, kerr.RequestTimedOut) || errors.Is(err, meta.ErrClosed) || !pause(ctx, retryPause) {
 			return err
 		}
+		wait.Failed(err)
 	}
 }

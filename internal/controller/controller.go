@@ -4,8 +4,9 @@
 // Every broker has a Controller and calls it directly. A decision is a function
 // of a meta.Draft, and commits only if its image was the latest, so it does not
 // matter which broker makes it. The one that the image names as controller also
-// does the work that nobody asks for: failover, ending reassignments, and
-// giving partitions back to their preferred leaders.
+// does the work that nobody asks for: failover, ending reassignments,
+// adding replicas to the internal topics, and giving partitions back to their
+// preferred leaders.
 package controller
 
 import (
@@ -68,6 +69,8 @@ type Controller struct {
 	session  atomic.Pointer[session]
 	epoch    atomic.Int64
 	stopping atomic.Bool
+	// restartedEmpty counts the partitions whose only copy was gone at the start.
+	restartedEmpty atomic.Int64
 
 	producerIDs producerIDs
 

@@ -24,7 +24,7 @@ type LogEndFunc func(meta.TopicPartition, meta.TopicID) (batch.Epoch, batch.Offs
 
 // runDuties reacts to each image. With no change it does nothing but wake for
 // the leader rebalance.
-func (c *Controller) runDuties(logEnd LogEndFunc) {
+func (c *Controller) runDuties(beforeJoin *meta.Image, logEnd LogEndFunc) {
 	rebalance := time.NewTicker(time.Duration(config.LeaderImbalanceCheckSeconds.In(c.Layers())) * time.Second)
 	defer rebalance.Stop()
 	var (
@@ -34,10 +34,14 @@ func (c *Controller) runDuties(logEnd LogEndFunc) {
 		patience  <-chan time.Time
 		recheck   <-chan time.Time
 		announced = c.Image()
+		wait      *meta.Wait
+		outages   outageDetector
 	)
+	outages.observe(beforeJoin, announced)
 	for c.ctx.Err() == nil {
 		image, newer := c.watcher.Latest()
 		c.announce(announced, image)
+		outages.observe(announced, image)
 		announced = image
 		if epoch := image.Cluster().LastBrokerEpoch; epoch != lastJoin {
 			lastJoin, patience = epoch, time.After(recoveryWait)
@@ -48,14 +52,18 @@ func (c *Controller) runDuties(logEnd LogEndFunc) {
 			recheck = time.After(unreadableRecheck)
 		}
 		if err == nil {
-			err = c.govern(image, topics, patience == nil, (*partition).settle)
+			err = c.govern(image, topics, patience == nil, c.duty(outages.recent()))
 		}
 		if seen = image; err != nil {
-			c.log.Debug("controller duties wait for the metadata store", "cause", err)
+			if wait == nil {
+				wait = meta.NewWait(c.log, "leaders and in-sync sets wait for the metadata store")
+			}
+			wait.Failed(err)
 			seen = nil
 			pause(c.ctx, retryPause)
 			continue
 		}
+		wait = nil
 		select {
 		case <-newer:
 		case <-patience:
@@ -81,9 +89,26 @@ func topicsToCheck(seen, image *meta.Image) (topics []*meta.Topic) {
 	return topics
 }
 
-// govern applies edit to all partitions if this broker is the controller, and
-// if a trial on topics shows that there is something to do.
-func (c *Controller) govern(image *meta.Image, topics []*meta.Topic, patient bool, edit func(*partition)) error {
+// duty edits the partitions of topics, and reports whether the draft had room.
+type duty func(d *meta.Draft, r rules, topics []*meta.Topic) (done bool)
+
+// duty returns the work that follows a change to the metadata.
+func (c *Controller) duty(afterOutage bool) duty {
+	rebalance := afterOutage && config.AutoLeaderRebalance.In(c.Layers())
+	edit := func(p *partition) {
+		p.settle()
+		if rebalance {
+			p.returnToPreferred()
+		}
+	}
+	return func(d *meta.Draft, r rules, topics []*meta.Topic) bool {
+		return r.editAll(d, topics, edit) && r.growInternalTopics(d)
+	}
+}
+
+// govern does work on all topics if this broker is the controller, and if a
+// trial on topics shows that there is something to do.
+func (c *Controller) govern(image *meta.Image, topics []*meta.Topic, patient bool, work duty) error {
 	run := func(d *meta.Draft, topics []*meta.Topic) bool {
 		if d.ControllerID() != c.opts.NodeID {
 			return true
@@ -91,26 +116,12 @@ func (c *Controller) govern(image *meta.Image, topics []*meta.Topic, patient boo
 		d.RequireSession(c.opts.NodeID)
 		r := c.rules(d)
 		r.patient = patient && d.Cluster().LastBrokerEpoch == image.Cluster().LastBrokerEpoch
-		return r.editAll(d, topics, edit)
+		return work(d, r, topics)
 	}
 	if run(meta.NewDraft(image, 0), topics) {
 		return nil
 	}
 	return c.updateInSteps(c.ctx, func(d *meta.Draft) (bool, error) { return run(d, d.Topics()), nil })
-}
-
-func (c *Controller) rebalanceLeaders(image *meta.Image) {
-	if !config.AutoLeaderRebalance.In(c.Layers()) {
-		return
-	}
-	err := c.govern(image, image.Topics(), false, func(p *partition) {
-		if p.Leader != p.Replicas[0] && p.canLead(p.Replicas[0]) {
-			p.setLeader(p.Replicas[0])
-		}
-	})
-	if err != nil && c.ctx.Err() == nil {
-		c.log.Warn("partitions could not return to their preferred leaders", "cause", err)
-	}
 }
 
 // reportLogEnds tells how far this broker's copies reach, for partitions that

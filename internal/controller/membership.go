@@ -27,7 +27,7 @@ func (c *Controller) enter(ctx context.Context, s *session, losses []meta.Loss) 
 	for _, loss := range losses {
 		lost[loss] = true
 	}
-	before := c.Image().Broker(c.opts.NodeID)
+	before := c.Image()
 	step := func(d *meta.Draft) (bool, error) { return c.advance(d, s, lost) }
 	err := c.updateInSteps(ctx, step)
 	if errors.Is(err, errNodeIDTaken) && c.Epoch() == 0 {
@@ -44,12 +44,33 @@ func (c *Controller) enter(ctx context.Context, s *session, losses []meta.Loss) 
 	if !s.holds(self) {
 		return meta.ErrLeaseEnded
 	}
-	if before != nil && before.DirectoryID != self.DirectoryID {
-		c.log.Warn("this node has a new data folder: it copies its partitions again, and those with no other replica start empty")
-	}
+	c.reportLosses(before, lost)
 	c.epoch.Store(self.Epoch)
 	c.session.Store(s)
 	return nil
+}
+
+// reportLosses tells what became of the copies that the broker had in before.
+func (c *Controller) reportLosses(before *meta.Image, lost map[meta.Loss]bool) {
+	last := before.Broker(c.opts.NodeID)
+	newFolder := last != nil && last.DirectoryID != c.opts.DirectoryID
+	if newFolder {
+		c.log.Warn("this node has a new data folder: it copies its partitions again")
+	}
+	for _, t := range before.Topics() {
+		var numbers []int32
+		for i, p := range t.Partitions {
+			gone := newFolder || lost[meta.Loss{TopicID: t.ID, Partition: int32(i), Total: true}]
+			if gone && slices.Equal(without(p.Replicas, p.Adding...), []int32{c.opts.NodeID}) {
+				numbers = append(numbers, int32(i))
+			}
+		}
+		if len(numbers) > 0 {
+			c.restartedEmpty.Add(int64(len(numbers)))
+			c.log.Error("the only copy of these partitions is gone: their records are lost, and offsets start again at 0",
+				"topic", t.Name, "partitions", numbers)
+		}
+	}
 }
 
 // updateInSteps commits step until it reports that nothing is left.
@@ -181,6 +202,7 @@ func (c *Controller) Unregister(ctx context.Context, node int32) error {
 			p.resign(node, true, len(p.Replicas) > 1)
 			p.dropDeparted(node)
 		})
+		done = done && forgetPassedOver(d, node)
 		if done {
 			d.DeleteBroker(node)
 			d.SetSettings(node, nil)

@@ -27,6 +27,9 @@ func (c *Controller) Reassign(ctx context.Context, moves []Move) []error {
 		if err == nil {
 			err = p.move(move)
 		}
+		if err == nil {
+			p.notePassedOver(d)
+		}
 		p.save(d)
 		return err
 	})...)

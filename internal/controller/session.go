@@ -32,12 +32,13 @@ type session struct {
 // must not act on. logEnd may be nil on a single node. The copies in losses are
 // no longer trusted, however the broker stopped.
 func (c *Controller) Join(ctx context.Context, logEnd LogEndFunc, losses ...meta.Loss) error {
+	before := c.Image()
 	s, err := c.register(ctx, losses)
 	if err != nil {
 		return err
 	}
 	c.running.Go(func() { c.stayRegistered(s) })
-	c.running.Go(func() { c.runDuties(logEnd) })
+	c.running.Go(func() { c.runDuties(before, logEnd) })
 	if !c.opts.SingleNode {
 		c.running.Go(c.stockProducerIDs)
 	}
@@ -56,7 +57,7 @@ func (c *Controller) InSession() bool {
 
 // register tries new sessions until one gets the broker registered.
 func (c *Controller) register(ctx context.Context, losses []meta.Loss) (*session, error) {
-	for {
+	for wait := meta.NewWait(c.log, "waiting to register this broker"); ; {
 		s, err := c.startSession(ctx)
 		if err == nil {
 			if err = c.enter(ctx, s, losses); err == nil {
@@ -67,6 +68,7 @@ func (c *Controller) register(ctx context.Context, losses []meta.Loss) (*session
 		if c.opts.SingleNode || errors.Is(err, errNodeIDTaken) || errors.Is(err, meta.ErrClosed) || !pause(ctx, retryPause) {
 			return nil, fmt.Errorf("registering node %d: %w", c.opts.NodeID, err)
 		}
+		wait.Failed(err)
 	}
 }
 

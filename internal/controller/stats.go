@@ -15,6 +15,9 @@ type Stats struct {
 	UnderReplicatedPartitions int
 	Reassignments             int
 
+	// RestartedEmpty counts the partitions whose only copy this broker found gone.
+	RestartedEmpty int64
+
 	// Commits counts this broker's transactions, and Conflicts its lost races.
 	Commits, Conflicts int64
 }
@@ -31,6 +34,7 @@ func (c *Controller) Stats() Stats {
 		Commits:     c.committer.commits.Load(),
 		Conflicts:   c.committer.conflicts.Load(),
 	}
+	s.RestartedEmpty = c.restartedEmpty.Load()
 	s.DownBrokers = len(m.Brokers()) - s.LiveBrokers
 	for _, t := range m.Topics() {
 		for _, p := range t.Partitions {

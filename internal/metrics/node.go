@@ -30,6 +30,9 @@ func (c collector) collectDisks(out *sink) {
 func (c collector) collectCluster(out *sink) {
 	cluster := c.Controller.Stats()
 	out.flag("metadata_connected", "1 while this broker reaches the metadata store.", cluster.InSession)
+	if full, known := c.MetadataFull(); known {
+		out.flag("metadata_store_full", "1 while etcd refuses changes under its alarm NOSPACE.", full)
+	}
 	out.flag("controller_active", "1 on the broker that is the controller.", cluster.Active)
 	out.gauge("cluster_live_brokers", "Brokers that are up.", float64(cluster.LiveBrokers))
 	out.gauge("cluster_down_brokers", "Registered brokers that are down.", float64(cluster.DownBrokers))
@@ -37,6 +40,8 @@ func (c collector) collectCluster(out *sink) {
 	out.gauge("cluster_partitions", "Partitions in the cluster.", float64(cluster.Partitions))
 	out.gauge("cluster_offline_partitions", "Partitions with no leader.", float64(cluster.OfflinePartitions))
 	out.gauge("cluster_reassignments", "Partitions being moved.", float64(cluster.Reassignments))
+	out.gauge("partitions_restarted_empty", "Partitions whose only copy was gone when this broker started.",
+		float64(cluster.RestartedEmpty))
 
 	s := c.Replicas.Stats()
 	out.gauge("replicas", "Replicas on this broker.", float64(s.Partitions))

@@ -1,10 +1,15 @@
 package cluster
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"net/url"
+	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
@@ -116,4 +121,63 @@ func TestKeysOfOtherProgramsAreLeftAlone(t *testing.T) {
 	if got := etcd.content("/")["/apps/winnow/barrier"]; got != "raised" {
 		t.Fatalf("the other program's key holds %q", got)
 	}
+}
+
+// setNoSpace raises or lifts the alarm, as etcd does when it reaches its quota.
+func setNoSpace(t *testing.T, client *clientv3.Client, action etcdserverpb.AlarmRequest_AlarmAction) {
+	status, err := client.Status(t.Context(), client.Endpoints()[0])
+	harness.Check(t, err)
+	request := &etcdserverpb.AlarmRequest{Action: action, MemberID: status.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE}
+	_, err = etcdserverpb.NewMaintenanceClient(client.ActiveConnection()).Alarm(t.Context(), request)
+	harness.Check(t, err)
+}
+
+func awaitMetric(t *testing.T, node *harness.Node, sample string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if _, body := node.Get("/metrics"); !strings.Contains(body, "\n"+sample+"\n") {
+			return fmt.Errorf("node %d does not report %s", node.ID, sample)
+		}
+		return nil
+	})
+}
+
+func TestFullOutsideEtcdIsNamedWithItsRemedy(t *testing.T) {
+	t.Parallel()
+	etcd := startPlainEtcd(t)
+	broker := harness.Start(t, etcd.setting)
+	awaitMetric(t, broker, "winnow_metadata_store_full 0")
+	setNoSpace(t, etcd.Client, etcdserverpb.AlarmRequest_ACTIVATE)
+
+	created, err := broker.Admin().CreateTopic(t.Context(), 1, 1, nil, "refused")
+	if err == nil || !strings.Contains(created.ErrMessage, "NOSPACE") || !strings.Contains(created.ErrMessage, "alarm disarm") {
+		t.Fatalf("a new topic gave %v: %s", err, created.ErrMessage)
+	}
+	awaitMetric(t, broker, "winnow_metadata_store_full 1")
+	awaitLog(t, broker, "alarm disarm")
+
+	broker.Stop()
+	broker.Launch()
+	awaitLog(t, broker, `"waiting to register this broker" cause="the metadata store is full`)
+	setNoSpace(t, etcd.Client, etcdserverpb.AlarmRequest_DEACTIVATE)
+	broker.WaitReady()
+	broker.CreateTopic("accepted", 1, 1)
+	awaitMetric(t, broker, "winnow_metadata_store_full 0")
+}
+
+func TestVotersLiftTheAlarmOfAFullEtcd(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3)
+	client := etcdClient(t, c.Node(1).ControllerAddr)
+	setNoSpace(t, client, etcdserverpb.AlarmRequest_ACTIVATE)
+	// The alarm's own member is not needed to lift it.
+	c.Node(1).Kill()
+	harness.Eventually(t, func() error {
+		_, err := c.Node(2).Admin().CreateTopic(t.Context(), 1, 2, nil, "t")
+		if errors.Is(err, kerr.TopicAlreadyExists) {
+			return nil
+		}
+		return err
+	})
+	c.Start()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/test/harness"
@@ -21,10 +22,14 @@ func TestWipedVoterIsReplacedAndVotesAgain(t *testing.T) {
 	c.CreateTopic("t", 1, 3)
 	c.Produce("t", harness.Record("k", "before"))
 	reassign(t, c, "t", 3, 1, 2)
+	c.CreateTopic("lone", 2, 1)
+	reassign(t, c, "lone", 3)
 
 	c.Node(3).Kill()
 	wipe(t, c.Node(3))
 	c.Start()
+	awaitLog(t, c.Node(3), `offsets start again at 0" topic=lone partitions="[0 1]"`)
+	awaitMetric(t, c.Node(3), "winnow_partitions_restarted_empty 2")
 	awaitInSync(t, c, "t", 1, 2, 3)
 
 	// Nothing could change from here on without node 3's vote.
@@ -113,6 +118,13 @@ func TestSingleNodeGrowsIntoACluster(t *testing.T) {
 	var position kadm.Offsets
 	position.Add(kadm.Offset{Topic: "t", At: 1, LeaderEpoch: -1})
 	harness.Check(t, first.Admin().CommitAllOffsets(t.Context(), "readers", position))
+	transaction := first.Client(kgo.TransactionalID("writer"))
+	_, _, err := transaction.ProducerID(t.Context())
+	harness.Check(t, err)
+	transaction.Close()
+	first.CreateTopic("people", 1, 1, "cleanup.policy=compact")
+	first.Produce("people", harness.Record("u1", "Ann"))
+	first.CLI("erase", "people", "--key", "u1", "--yes").Output()
 	before, err := first.Admin().Metadata(t.Context(), "t")
 	harness.Check(t, err)
 	first.Stop()
@@ -125,7 +137,9 @@ func TestSingleNodeGrowsIntoACluster(t *testing.T) {
 		t.Fatal("the single node's metadata was left behind to go stale")
 	}
 	reassign(t, c, "t", 1, 2, 3)
-	reassign(t, c, "__consumer_offsets", 1, 2, 3)
+	for _, internal := range []string{"__consumer_offsets", "__transaction_state", "__erasures"} {
+		awaitInSync(t, c, internal, 1, 2, 3)
+	}
 	first.Kill()
 
 	awaitInSync(t, c, "t", 2, 3)
