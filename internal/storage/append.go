@@ -2,7 +2,6 @@ package storage
 
 import (
 	"errors"
-	"math/bits"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -13,9 +12,6 @@ import (
 
 // maxUnsealed is how many closed segments may await their sync before appends wait.
 const maxUnsealed = 8
-
-// goldenRatio spreads neighbouring numbers evenly when they are multiplied by it.
-const goldenRatio = 0x9e3779b97f4a7c15
 
 // Origin says who wrote a batch.
 type Origin int
@@ -43,6 +39,29 @@ func (l *Log) Append(b batch.Batch, stats batch.Stats, epoch batch.Epoch, origin
 	if err := l.lockForAppend(); err != nil {
 		return Appended{}, err
 	}
+	defer l.unlockAppend()
+	if earlier, err := l.validate(b, epoch, origin); earlier.Duplicate || err != nil {
+		return earlier, err
+	}
+	// Markers and tombstones let the cleaner free space, so they may use the reserve.
+	essential := l.currentSettings().Essential || origin == FromCoordinator || stats.Tombstones == stats.Records
+	if err := l.dir.admit(int64(len(b)), essential); err != nil {
+		return Appended{}, err
+	}
+	_, end := l.tail()
+	b.SetBaseOffset(end)
+	b.SetLeaderEpoch(epoch)
+	now := l.store.clock.NowMs()
+	if _, err := l.write(b, []batch.Stats{stats}, arrival{now, now}); err != nil {
+		return Appended{}, err
+	}
+	return Appended{First: b.BaseOffset(), Last: b.LastOffset(), MaxTimestampMs: b.MaxTimestampMs()}, nil
+}
+
+// validate returns the earlier write if b repeats one, and an error if b must
+// not come next.
+func (l *Log) validate(b batch.Batch, epoch batch.Epoch, origin Origin) (Appended, error) {
+	l.mu.Lock()
 	defer l.mu.Unlock()
 	if origin == FromClient {
 		if int64(len(b)) > l.settings.SegmentBytes {
@@ -60,18 +79,7 @@ func (l *Log) Append(b batch.Batch, stats batch.Stats, epoch batch.Epoch, origin
 		return Appended{}, errcode.New(kerr.NotLeaderForPartition,
 			"leader epoch %d has been replaced by %d", epoch, l.epochs.latest())
 	}
-	// Markers and tombstones let the cleaner free space, so they may use the reserve.
-	essential := l.settings.Essential || origin == FromCoordinator || stats.Tombstones == stats.Records
-	if err := l.dir.admit(int64(len(b)), essential); err != nil {
-		return Appended{}, err
-	}
-	b.SetBaseOffset(l.end())
-	b.SetLeaderEpoch(epoch)
-	now := l.store.clock.NowMs()
-	if _, err := l.write(b, []batch.Stats{stats}, arrival{now, now}); err != nil {
-		return Appended{}, err
-	}
-	return Appended{First: b.BaseOffset(), Last: b.LastOffset(), MaxTimestampMs: b.MaxTimestampMs()}, nil
+	return Appended{}, nil
 }
 
 // Replicate writes a leader's batches as they are, without syncing them, and
@@ -119,13 +127,13 @@ func (l *Log) replicateSome(batches []byte, stats []batch.Stats, arrivedAfterMs 
 	if err := l.lockForAppend(); err != nil {
 		return 0, err
 	}
-	defer l.mu.Unlock()
+	defer l.unlockAppend()
 	first := batch.Batch(batches)
-	if first.BaseOffset() < l.end() && !l.startsInside(first) {
+	if _, end := l.tail(); first.BaseOffset() < end && !l.startsInside(first) {
 		return 0, errcode.New(kerr.OffsetOutOfRange,
-			"the leader sent offset %d, but this copy ends at %d", first.BaseOffset(), l.end())
+			"the leader sent offset %d, but this copy ends at %d", first.BaseOffset(), end)
 	}
-	if err := l.dir.admit(int64(len(batches)), l.settings.Essential); err != nil {
+	if err := l.dir.admit(int64(len(batches)), l.currentSettings().Essential); err != nil {
 		return 0, err
 	}
 	now := l.store.clock.NowMs()
@@ -135,44 +143,62 @@ func (l *Log) replicateSome(batches []byte, stats []batch.Stats, arrivedAfterMs 
 // startsInside reports whether the log is empty and starts within b, as it does
 // after a reset to a leader's log start that lies in the middle of a batch.
 func (l *Log) startsInside(b batch.Batch) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	s := l.segments[0]
 	return len(l.segments) == 1 && s.summary.Bytes == 0 && b.LastOffset() >= l.start &&
 		(s.file == nil || s.base <= b.BaseOffset())
 }
 
-// lockForAppend takes l.mu, unless it fails, once nothing stands in the way.
+// lockForAppend takes l.writing, unless it fails, once nothing stands in the way.
 func (l *Log) lockForAppend() error {
 	for {
-		l.mu.Lock()
-		var prepare func() error
-		switch s := l.active(); {
-		case l.halted != nil:
-			prepare = l.Settle
-		case l.syncFailure != nil || l.unsealed > maxUnsealed:
-			prepare = l.syncAll
-		case !s.indexed:
-			prepare = s.loadIndex
-		default:
+		l.writing.Lock()
+		prepare := l.beginAppend()
+		if prepare == nil {
 			return nil
 		}
-		l.mu.Unlock()
+		l.writing.Unlock()
 		if err := prepare(); err != nil && !errors.Is(err, ErrStale) {
 			return err
 		}
 	}
 }
 
+// beginAppend returns what must be done before an append can begin, if anything.
+func (l *Log) beginAppend() (prepare func() error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch s := l.active(); {
+	case l.halted != nil:
+		return l.Settle
+	case l.syncFailure != nil || l.unsealed > maxUnsealed:
+		return l.syncAll
+	case !s.indexed:
+		return s.loadIndex
+	}
+	l.appending = true
+	return nil
+}
+
+func (l *Log) unlockAppend() {
+	l.mu.Lock()
+	l.appending = false
+	l.mu.Unlock()
+	l.writing.Unlock()
+}
+
 // write appends as many of the batches as belong in one segment, in one call.
+// The caller holds l.writing.
 func (l *Log) write(batches []byte, stats []batch.Stats, arrived arrival) (written int, err error) {
-	first := batch.Batch(batches)
-	if err := l.makeRoom(first, arrived.latestMs); err != nil {
+	s, err := l.makeRoom(batch.Batch(batches), arrived.latestMs)
+	if err != nil {
 		return 0, err
 	}
-	s := l.active()
 	if err := s.noteArrival(arrived); err != nil {
 		return 0, err
 	}
-	size := first.Size()
+	size := batch.Batch(batches).Size()
 	for written = 1; written < len(stats) && s.summary.Bytes > 0; written++ {
 		b := batch.Batch(batches[size:])
 		if l.mustRoll(b, int64(size), arrived.latestMs) {
@@ -184,6 +210,10 @@ func (l *Log) write(batches []byte, stats []batch.Stats, arrived arrival) (writt
 		l.dir.writeFailed(err)
 		return 0, err
 	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.changes++
 	for i := range written {
 		b := batch.Batch(batches)
 		b, batches = b[:b.Size()], batches[b.Size():]
@@ -209,62 +239,29 @@ func (l *Log) apply(s *Segment, b batch.Batch, stats batch.Stats) {
 	}
 }
 
-// makeRoom leaves the log with an active segment that can take b.
-func (l *Log) makeRoom(b batch.Batch, nowMs int64) error {
-	if l.active().file == nil {
-		if err := l.createFirstSegment(min(l.end(), b.BaseOffset())); err != nil {
-			return err
-		}
-	}
-	if l.active().summary.Bytes > 0 && l.mustRoll(b, 0, nowMs) {
-		if err := l.roll(l.end()); err != nil {
-			return err
-		}
-	}
-	if !l.active().holds(b) {
-		return l.roll(b.BaseOffset())
-	}
-	return nil
-}
-
-// mustRoll reports whether b, after ahead more bytes, belongs in a new segment.
-func (l *Log) mustRoll(b batch.Batch, ahead, nowMs int64) bool {
-	s, settings := l.active(), &l.settings
-	if s.summary.Bytes+ahead+int64(b.Size()) > min(settings.SegmentBytes, l.dir.maxSegmentBytes.Load()) ||
-		!s.holds(b) || s.index.full(settings.IndexBytes) || nowMs > s.summary.arrivalBoundMs {
-		return true
-	}
-	return s.summary.FirstBatchMs >= 0 && b.MaxTimestampMs() > s.summary.FirstBatchMs &&
-		b.MaxTimestampMs()-s.summary.FirstBatchMs > settings.RollMs-l.jitterMs(s)
-}
-
-// jitterMs is a hash rather than a random draw, so that a restart keeps it.
-func (l *Log) jitterMs(s *Segment) int64 {
-	if l.settings.JitterMs <= 0 {
-		return 0
-	}
-	mixed := (be.Uint64(l.topicID[:]) + uint64(l.tp.Partition)<<40 + uint64(s.base)) * goldenRatio
-	jitter, _ := bits.Mul64(mixed, uint64(l.settings.JitterMs))
-	return int64(jitter)
-}
-
 // noteArrival puts the bounds of arrival on the disk before the batches.
 func (s *Segment) noteArrival(arrived arrival) error {
 	if s.summary.Bytes > 0 && arrived.earliestMs >= s.summary.FirstArrivalMs {
 		return nil
 	}
+	l := s.log
+	l.mu.Lock()
 	// If a power loss took a correction, the batches would seem younger than they
 	// are. If it takes the first note, their arrival is unknown, which is safe.
 	noted, write := s.summary.arrivalsOnly(), vfs.WriteFileSync
 	if s.summary.Bytes == 0 {
 		noted.LastArrivalMs, write = arrived.latestMs, vfs.WriteFile
-		noted.arrivalBoundMs = saturatingSum(arrived.latestMs, s.log.settings.arrivalRollMs())
+		noted.arrivalBoundMs = saturatingSum(arrived.latestMs, l.settings.arrivalRollMs())
 	}
 	noted.FirstArrivalMs, s.saved = arrived.earliestMs, false
-	if err := write(s.log.fs, s.log.pathAt(s.base, summaryExt), noted.encode()); err != nil {
+	l.mu.Unlock()
+
+	if err := write(l.fs, l.pathAt(s.base, summaryExt), noted.encode()); err != nil {
 		return err
 	}
-	s.summary.FirstArrivalMs, s.summary.arrivalBoundMs = noted.FirstArrivalMs, noted.arrivalBoundMs
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.summary.FirstArrivalMs, s.summary.arrivalBoundMs, s.saved = noted.FirstArrivalMs, noted.arrivalBoundMs, false
 	return nil
 }
 
@@ -277,7 +274,6 @@ func (s *Segment) writeAtEnd(data []byte) error {
 		return err
 	}
 	defer s.file.release()
-	s.changes++
 	if _, err := file.WriteAt(data, s.summary.Bytes); err != nil {
 		s.overhang = true
 		return errors.Join(err, s.cutOverhang())
@@ -285,13 +281,15 @@ func (s *Segment) writeAtEnd(data []byte) error {
 	return nil
 }
 
-// cutOverhang removes what a failed write left behind.
+// cutOverhang removes what a failed write left behind. The caller holds log.writing.
 func (s *Segment) cutOverhang() error {
 	if !s.overhang {
 		return nil
 	}
 	err := s.file.use(func(file vfs.File) error { return file.Truncate(s.summary.Bytes) })
 	s.overhang = err != nil
+	s.log.mu.Lock()
+	defer s.log.mu.Unlock()
 	s.changes++
 	return err
 }

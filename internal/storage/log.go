@@ -29,8 +29,8 @@ var (
 // Log is one replica of a partition. It is safe for concurrent use, keeps no
 // caller's buffer, and while idle has no goroutine, timer or open file of its own.
 //
-// Lock order: editing, syncing, Segment.surveying, mu. Appends and reads take
-// only mu, which is never held across a sync in normal operation.
+// Lock order: editing, syncing, Segment.surveying, writing, mu. mu is never held
+// across a call to the disk, so asking for a log's state does not wait for one.
 type Log struct {
 	store   *Store
 	dir     *dataDir
@@ -53,6 +53,9 @@ type Log struct {
 	syncing sync.Mutex
 	founded bool // the folder and its topic id are durable
 
+	// writing is held to append, to roll, and to write the active segment's summary.
+	writing sync.Mutex
+
 	mu       sync.Mutex
 	settings Settings
 	// segments is never empty, and its elements are never overwritten.
@@ -71,6 +74,7 @@ type Log struct {
 	// halted is set while memory may not match the disk, or for ever once closed.
 	halted     error
 	lostData   bool
+	appending  bool // the active segment's index must stay in memory
 	tidying    bool // a goroutine is at work
 	tidyWanted bool // and must go round again
 }
@@ -84,6 +88,14 @@ type Offsets struct {
 
 func (l *Log) active() *Segment  { return l.segments[len(l.segments)-1] }
 func (l *Log) end() batch.Offset { return max(l.active().summary.NextOffset, l.start) }
+
+// tail returns the active segment and the log end, which stay as they are while
+// the caller holds l.writing.
+func (l *Log) tail() (*Segment, batch.Offset) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.active(), l.end()
+}
 
 // segmentAfter returns the index of the first segment with a batch at or above offset.
 func (l *Log) segmentAfter(offset batch.Offset) int {

@@ -180,12 +180,16 @@ func (l *Log) loadCheckpoint(files listing, end batch.Offset) (policy.Checkpoint
 
 func (l *Log) install(segments []*Segment, st state, checkpoint policy.Checkpoint, r *replay) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, s := range l.segments {
+	replaced := l.segments
+	l.mu.Unlock()
+	for _, s := range replaced {
 		if s.file != nil {
 			s.file.retire()
 		}
 	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.generation++
 	l.segments, l.start, l.checkpoint = segments, st.start, checkpoint
 	l.producers, l.epochs, l.unsealed, l.syncFailure = r.producers, nil, 0, nil

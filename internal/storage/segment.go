@@ -27,7 +27,12 @@ type Segment struct {
 	// cached is its place in the store's index cache, whose lock guards it.
 	cached *list.Element
 
-	// Guarded by log.mu.
+	// overhang is set if a failed write may have left bytes after the end. It is
+	// guarded by log.writing.
+	overhang bool
+
+	// Guarded by log.mu. The size, offsets and arrivals in summary change only
+	// under log.writing too.
 	file     *handle // nil until the first segment of a log is first written
 	summary  summary
 	index    index
@@ -36,7 +41,6 @@ type Segment struct {
 	pending  bool  // the file's final name is not yet durable
 	changes  int64 // counts writes and truncations
 	synced   syncPoint
-	overhang bool   // a failed write may have left bytes after the end
 	unproven []span // not checked since the log was opened
 	recent   recentBatches
 	keys     *keyIndex // nil until a key is looked up
@@ -105,7 +109,7 @@ func (s *Segment) holds(b batch.Batch) bool { return b.LastOffset()-s.base <= ma
 func (s *Segment) dropIndex() {
 	s.log.mu.Lock()
 	defer s.log.mu.Unlock()
-	if s.saved {
+	if growing := s.log.appending && s == s.log.active(); s.saved && !growing {
 		s.index, s.indexed = index{base: s.base}, false
 	}
 }
@@ -209,8 +213,8 @@ func (s *Segment) save() error {
 func (s *Segment) writeDerived(ext string, data []byte, size int64) error {
 	l := s.log
 	if ext == summaryExt {
-		l.mu.Lock()
-		defer l.mu.Unlock()
+		l.writing.Lock()
+		defer l.writing.Unlock()
 		if s.summary.Bytes != size {
 			return nil
 		}

@@ -174,68 +174,9 @@ func (s *Segment) writeUnsyncedAgain() error {
 	return err
 }
 
-// Roll closes the active segment, unless it is empty, and makes it durable.
-func (l *Log) Roll() error {
-	l.editing.Lock()
-	defer l.editing.Unlock()
-	if err := l.finishEdit(); err != nil {
-		return err
-	}
-	return l.rollDurably()
-}
-
-// rollDurably is for a caller that holds l.editing.
-func (l *Log) rollDurably() error {
-	l.mu.Lock()
-	var err error
-	if l.active().summary.Bytes > 0 {
-		err = l.roll(l.end())
-	}
-	l.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	return l.seal()
-}
-
 // seal makes every closed segment durable.
 func (l *Log) seal() error {
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
 	return l.syncSegments(false)
-}
-
-// roll starts a segment at base. The caller holds l.mu.
-func (l *Log) roll(base batch.Offset) error {
-	closed := l.active()
-	if err := closed.cutOverhang(); err != nil {
-		return err
-	}
-	s, err := l.createSegment(base)
-	if err != nil {
-		return err
-	}
-	closed.recent, s.startSnapshot = nil, l.producers.encode()
-	l.segments = append(l.segments, s)
-	l.unsealed++
-	return nil
-}
-
-func (l *Log) createFirstSegment(base batch.Offset) error {
-	s, err := l.createSegment(base)
-	if err == nil {
-		l.segments = []*Segment{s}
-	}
-	return err
-}
-
-func (l *Log) createSegment(base batch.Offset) (*Segment, error) {
-	file, err := l.store.files.create(l.pathAt(base, pendingExt))
-	if err != nil {
-		return nil, err
-	}
-	s := l.newSegment(base, file)
-	s.pending = true
-	l.tidyLater()
-	return s, nil
 }

@@ -162,6 +162,8 @@ func (l *Log) TruncateTo(offset batch.Offset) error {
 func (l *Log) halt(err error) []*Segment {
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
+	l.writing.Lock()
+	defer l.writing.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !errors.Is(l.halted, ErrClosed) {
@@ -198,9 +200,10 @@ func (l *Log) findCut(segments []*Segment, offset batch.Offset) (kept []*Segment
 
 // flush syncs a halted log, and describes it as far as the disk allows.
 func (l *Log) flush() error {
-	l.mu.Lock()
-	err := l.active().cutOverhang()
-	l.mu.Unlock()
+	l.writing.Lock()
+	active, _ := l.tail()
+	err := active.cutOverhang()
+	l.writing.Unlock()
 	if err != nil {
 		return err
 	}
