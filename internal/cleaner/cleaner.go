@@ -3,8 +3,8 @@
 //
 // One goroutine keeps one queue of partitions by the time they next need a look,
 // so a quiet partition costs neither a goroutine nor a timer. Work that is ready
-// waits in one of three lanes, most urgent first, so that a roll, a deletion or
-// a small sweep never waits behind a long rewrite.
+// waits in one of its data folder's three lanes, most urgent first, so that a roll,
+// a deletion or a small sweep never waits behind a long rewrite.
 package cleaner
 
 import (
@@ -67,22 +67,22 @@ type Cleaner struct {
 
 	// mu guards what follows and the fields of every Handle. Nothing is called
 	// with it held, so it may be taken under any other lock.
-	mu                   sync.Mutex
-	tuning               tuning
-	handles              map[meta.TopicPartition]*Handle
-	touched              []*Handle
-	gathered             time.Time // when touched was last emptied
-	timers               queue
-	upkeep, small, large lane
-	speed                speed
-	counters             Stats
+	mu       sync.Mutex
+	tuning   tuning
+	handles  map[meta.TopicPartition]*Handle
+	touched  []*Handle
+	gathered time.Time // when touched was last emptied
+	timers   queue
+	folders  map[string]*lanes
+	speed    speed
+	counters Stats
 }
 
 // New starts a Cleaner.
 func New(opts Options) *Cleaner {
 	c := &Cleaner{
 		opts: opts, wake: make(chan struct{}, 1), throttle: newThrottle(), warnings: rate.NewLimiter(1, 30),
-		handles: map[meta.TopicPartition]*Handle{}, speed: assumedSpeed,
+		handles: map[meta.TopicPartition]*Handle{}, folders: map[string]*lanes{}, speed: assumedSpeed,
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.Reconfigure()
@@ -217,39 +217,17 @@ func (c *Cleaner) due(nowMs int64, gather bool) (handles []*Handle, gathered boo
 func (c *Cleaner) dispatch(nextGather time.Time) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.fill(&c.upkeep, upkeepWorkers, 0, (*Handle).startUpkeep)
-	c.fill(&c.small, smallWorkers, 0, (*Handle).startSweep)
-	c.fill(&c.large, c.tuning.threads, spareWorkers, (*Handle).startSweep)
-
 	sleep := maxSleep
+	if waiting := c.startWork(); waiting && len(c.folders) > 1 {
+		// A sweep that stalls frees its worker without a signal.
+		sleep = stallTimeout / 4
+	}
 	if t := c.timers.first(); t != nil {
-		waitMs := min(t.atMs-c.opts.Clock.NowMs(), c.tuning.checkIntervalMs, maxSleep.Milliseconds())
+		waitMs := min(t.atMs-c.opts.Clock.NowMs(), c.tuning.checkIntervalMs, sleep.Milliseconds())
 		sleep = time.Duration(max(waitMs, 0)) * time.Millisecond
 	}
 	if len(c.touched) > 0 {
 		sleep = min(sleep, time.Until(nextGather))
 	}
 	return sleep
-}
-
-// fill lets only work with a promised time use the spare workers.
-func (c *Cleaner) fill(l *lane, workers, spare int, start func(*Handle) (work func())) {
-	for t := l.first(); t != nil; t = l.first() {
-		if l.busy >= workers+spare || l.busy >= workers && t.atMs == policy.Never {
-			return
-		}
-		t.withdraw()
-		h := t.handle
-		work := start(h)
-		l.busy++
-		h.users.Add(1)
-		c.running.Go(func() {
-			defer h.users.Done()
-			work()
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			l.busy--
-			c.lookAt(h)
-		})
-	}
 }

@@ -28,6 +28,7 @@ type Handle struct {
 
 	// Guarded by cleaner.mu.
 	removed       bool
+	lanes         *lanes // set by the first observe
 	timer         ticket
 	upkeep, sweep task
 	smallSweep    bool // the lane of the sweep that waits or runs
@@ -58,6 +59,7 @@ type memory struct {
 type task struct {
 	ticket
 	running   bool
+	heartbeat heartbeat
 	notBefore time.Time
 	failures  int
 	failure   string
@@ -133,6 +135,7 @@ func (h *Handle) observe() view {
 	v.nowMs = c.opts.Clock.NowMs()
 
 	c.mu.Lock()
+	h.lanes = c.lanesOf(log.Dir())
 	m := &h.memory
 	v.settings.CheckIntervalMs = c.tuning.checkIntervalMs
 	if m.seen && m.settings != v.settings {
@@ -272,7 +275,7 @@ func (h *Handle) schedule(v view) {
 	case readyMs > v.nowMs:
 		wakeMs = min(wakeMs, readyMs)
 	default:
-		c.upkeep.put(&h.upkeep.ticket, firstDueMs(duties), 0)
+		h.lanes.upkeep.put(&h.upkeep.ticket, firstDueMs(duties), 0)
 	}
 
 	duties, nextMs := h.ready(&v, true)
@@ -303,9 +306,9 @@ func (h *Handle) schedule(v view) {
 
 func (h *Handle) queueSweep(bytes, dueMs int64) {
 	c := h.cleaner
-	l := &c.large
+	l := &h.lanes.large
 	if h.smallSweep = bytes <= smallBytes && c.estimateMs(bytes) <= smallMs; h.smallSweep {
-		l = &c.small
+		l = &h.lanes.small
 	}
 	l.put(&h.sweep.ticket, dueMs, h.dirtyRatio)
 }

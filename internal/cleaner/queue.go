@@ -19,14 +19,12 @@ func (t *ticket) withdraw() {
 	}
 }
 
+func (t *ticket) before(other *ticket) bool {
+	return t.atMs < other.atMs || t.atMs == other.atMs && t.ratio > other.ratio
+}
+
 // queue orders tickets by time, and then by the higher dirty ratio.
 type queue struct{ tickets tickets }
-
-// lane is a queue of work that is ready, by its promised time.
-type lane struct {
-	queue
-	busy int
-}
 
 func (q *queue) put(t *ticket, atMs int64, ratio float64) {
 	t.withdraw()
@@ -45,9 +43,7 @@ type tickets []*ticket
 
 func (s tickets) Len() int { return len(s) }
 
-func (s tickets) Less(i, j int) bool {
-	return s[i].atMs < s[j].atMs || s[i].atMs == s[j].atMs && s[i].ratio > s[j].ratio
-}
+func (s tickets) Less(i, j int) bool { return s[i].before(s[j]) }
 
 func (s tickets) Swap(i, j int) {
 	s[i], s[j] = s[j], s[i]

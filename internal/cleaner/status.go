@@ -68,7 +68,8 @@ func (c *Cleaner) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stats := c.counters
-	stats.Running = c.small.busy + c.large.busy
+	small, large := c.sweepsRunning()
+	stats.Running = small + large
 	for _, h := range c.handles {
 		stats.MaxDirtyRatio = max(stats.MaxDirtyRatio, h.dirtyRatio)
 		if h.failure() != "" {
@@ -153,6 +154,8 @@ func (h *Handle) cause() policy.Hold {
 	switch {
 	case h.worst.Hold != "":
 		return h.worst.Hold
+	case h.waitsForDisk(&h.upkeep) || h.waitsForDisk(&h.sweep):
+		return policy.SlowDisk
 	case h.taskFor(h.worst).failure != "":
 		return policy.Failure
 	case h.worst.DueMs < h.addedMs && h.excusedMs == 0:

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// Rolls, deletions and small sweeps mostly wait for the disk, so several run at once.
+	// Rolls, deletions and small sweeps mostly wait for the disk, so several run at once
+	// on each data folder.
 	upkeepWorkers = 16
 	smallWorkers  = 8
 	// spareWorkers may join log.cleaner.threads for large sweeps with a promised time.
@@ -41,10 +42,10 @@ func tuningOf(layers config.Layers) tuning {
 }
 
 // keyShare divides the key memory so that all workers together stay within it.
-func (t tuning) keyShare(small bool) int64 {
+func (t tuning) keyShare(small bool, folders int) int64 {
 	forSmall := t.keyMemoryBytes / 8
 	if small {
-		return forSmall / smallWorkers
+		return forSmall / int64(smallWorkers*folders)
 	}
 	return (t.keyMemoryBytes - forSmall) / int64(t.threads+spareWorkers)
 }
@@ -58,7 +59,8 @@ func (c *Cleaner) idleCores() int {
 	if len(c.touched) > 0 || time.Since(c.gathered) < 2*lookGap {
 		cores--
 	}
-	return cores / max(c.large.busy, 1)
+	_, large := c.sweepsRunning()
+	return cores / max(large, 1)
 }
 
 // speed is how many bytes of log a large sweep covers in a millisecond.

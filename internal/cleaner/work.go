@@ -21,9 +21,9 @@ const (
 )
 
 // startUpkeep is called with cleaner.mu held, and the work that it returns without.
-func (h *Handle) startUpkeep() func() {
+func (h *Handle) startUpkeep() (*task, func()) {
 	h.upkeep.running = true
-	return func() {
+	return &h.upkeep, func() {
 		v := h.observe()
 		duties := h.readyNow(&v, false)
 		var err error
@@ -100,14 +100,14 @@ func (h *Handle) deleteSegments(reason policy.Reason) (rollErr error) {
 }
 
 // startSweep is called with cleaner.mu held, and the work that it returns without.
-func (h *Handle) startSweep() func() {
+func (h *Handle) startSweep() (*task, func()) {
 	h.sweep.running = true
 	if h.servedLast = len(h.requests) > 0 && !h.dutiesNext; h.servedLast {
 		r := h.requests[0]
 		h.requests = h.requests[1:]
-		return func() { h.serve(r) }
+		return &h.sweep, func() { h.serve(r) }
 	}
-	return func() {
+	return &h.sweep, func() {
 		v := h.observe()
 		duties := h.readyNow(&v, true)
 		if len(duties) == 0 {
@@ -180,12 +180,14 @@ func (h *Handle) equip(job *sweep.Job, cleaning Cleaning, bytes int64) (small bo
 	small = h.smallSweep
 	progress := &Progress{Reason: cleaning.Reason, StartedMs: cleaning.StartedMs, TotalBytes: 2 * bytes}
 	h.progress = progress
-	job.KeyMemoryBytes = c.tuning.keyShare(small)
+	job.KeyMemoryBytes = c.tuning.keyShare(small, len(c.folders))
 	job.Pace = func(ctx context.Context, bytes int) error {
 		// Whoever takes back a setting must not lose more to a sweep that began under it.
 		if !job.Settings.SweepsAlike(h.partition.Settings()) {
 			return storage.ErrStale
 		}
+		h.sweep.heartbeat.suspend()
+		defer h.sweep.heartbeat.beat()
 		return c.throttle.wait(ctx, small, bytes)
 	}
 	if !small {

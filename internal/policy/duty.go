@@ -54,7 +54,7 @@ func (r Reason) Describe() string { return reasonPhrases[r] }
 // Hold is what keeps a duty from being done. The empty one is nothing.
 type Hold string
 
-// The holds. Only the scheduler knows of the last three.
+// The holds. Only the scheduler knows of the last four.
 const (
 	OpenTransaction Hold = "open_transaction"
 	HighWatermark   Hold = "high_watermark"
@@ -62,6 +62,7 @@ const (
 	Replicas        Hold = "replicas"
 	Damage          Hold = "damage"
 	Failure         Hold = "failure"
+	SlowDisk        Hold = "slow_disk"
 	Busy            Hold = "busy"
 	Stopped         Hold = "stopped"
 )
@@ -73,6 +74,7 @@ var holdPhrases = map[Hold]string{
 	Replicas:        "the replicas have not yet agreed that tombstones may go",
 	Damage:          "a segment holds damaged bytes, which cannot be judged",
 	Failure:         "the last attempt failed",
+	SlowDisk:        "its disk is slow or does not answer",
 	Busy:            "the cleaner cannot keep up",
 	Stopped:         "it fell due while the replica was stopped",
 }

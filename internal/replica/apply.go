@@ -30,7 +30,7 @@ func (m *Manager) OnLeadership(topic string, fn LeadershipFunc) {
 
 // Apply opens, deletes and reconfigures logs and takes roles as image says, and
 // returns when that is done. An image older than the last is ignored. What a
-// disk error prevents is tried again in the background.
+// failing or stalled disk prevents is tried again in the background.
 func (m *Manager) Apply(image *meta.Image) {
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
@@ -54,12 +54,16 @@ type assignment struct {
 	topic *topic
 	index int32
 	state *meta.Partition
+	dir   string
 
 	// The rest is the outcome.
 	partition *Partition
 	before    role
 	err       error
 }
+
+// folder is "" for a partition that has yet to be opened.
+func (a *assignment) folder() string { return a.dir }
 
 // apply takes the step from previous to image. With no previous image it goes
 // over everything, the folders on disk included.
@@ -72,16 +76,20 @@ func (m *Manager) apply(previous, image *meta.Image) {
 	if reconfigured {
 		m.limits.Store(limitsFrom(m.layers(image)))
 	}
+	var unwanted []meta.TopicPartition
 	if previous == nil {
-		m.deleteStrays(image)
+		unwanted = m.strays(image)
 	}
 	var changed []*meta.Topic
 	for before, after := range image.ChangedTopics(previous) {
-		m.deleteDeparted(before, after)
+		unwanted = append(unwanted, m.departed(before, after)...)
 		if after != nil {
 			changed = append(changed, after)
+		} else {
+			delete(m.topics, before.ID)
 		}
 	}
+	m.delete(unwanted)
 	if reconfigured {
 		changed = image.Topics()
 	}
@@ -89,7 +97,7 @@ func (m *Manager) apply(previous, image *meta.Image) {
 	for _, t := range changed {
 		assignments = m.appendAssignments(assignments, t)
 	}
-	m.assign(assignments)
+	applyOnDisks(m, assignments, m.assign, m.concludeAssignments)
 }
 
 // layers takes the defaults from the image that the topics come from. With later
@@ -100,53 +108,6 @@ func (m *Manager) layers(image *meta.Image) config.Layers {
 
 func (m *Manager) hosts(t *meta.Topic, partition int32) bool {
 	return t != nil && int(partition) < len(t.Partitions) && t.Partitions[partition].HasReplica(m.opts.NodeID)
-}
-
-// deleteStrays deletes what was deleted or moved while this broker was away.
-func (m *Manager) deleteStrays(image *meta.Image) {
-	for _, folder := range m.opts.Store.List() {
-		if !m.hosts(topicOf(image, folder), folder.Partition) {
-			m.delete(folder.TopicPartition)
-		}
-	}
-}
-
-func (m *Manager) deleteDeparted(before, after *meta.Topic) {
-	if before == nil {
-		return
-	}
-	for i := range int32(len(before.Partitions)) {
-		if m.hosts(before, i) && !m.hosts(after, i) {
-			m.delete(meta.TopicPartition{Topic: before.Name, Partition: i})
-		}
-	}
-	if after == nil {
-		delete(m.topics, before.ID)
-	}
-}
-
-func (m *Manager) delete(tp meta.TopicPartition) {
-	if p := m.lookup(tp); p != nil {
-		m.retire(p)
-	}
-	m.mu.Lock()
-	delete(m.logs, tp)
-	m.mu.Unlock()
-	if err := m.opts.Store.Delete(tp); err != nil {
-		m.opts.Logger.Error("cannot delete a partition's folder; will try again", "partition", tp, "error", err)
-		m.unfinished = true
-	}
-}
-
-// retire takes a partition out of service for good.
-func (m *Manager) retire(p *Partition) {
-	before := p.role()
-	m.mu.Lock()
-	delete(m.partitions, p.Name())
-	m.retired.add(p.traffic.snapshot())
-	m.mu.Unlock()
-	p.remove()
-	m.announce(p, before)
 }
 
 // appendAssignments adds the partitions of t whose state or settings are new.
@@ -164,22 +125,43 @@ func (m *Manager) appendAssignments(assignments []*assignment, t *meta.Topic) []
 			continue
 		}
 		p := m.lookup(meta.TopicPartition{Topic: t.Name, Partition: int32(i)})
-		if p == nil || reconfigured || !p.isAt(state) {
-			assignments = append(assignments, &assignment{topic: local, index: int32(i), state: state, partition: p})
+		switch a := (&assignment{topic: local, index: int32(i), state: state, partition: p}); {
+		case p == nil:
+			assignments = append(assignments, a)
+		case p.topic.id != t.ID:
+			// An earlier topic of this name waits for a stalled disk to be deleted.
+		case reconfigured || !p.isAt(state):
+			a.dir = p.log.Dir()
+			assignments = append(assignments, a)
 		}
 	}
 	return assignments
 }
 
-func (m *Manager) assign(assignments []*assignment) {
-	inParallel(assignments, func(a *assignment) {
-		if a.partition == nil {
-			a.partition, a.err = m.open(a)
-			return
-		}
-		a.before = a.partition.role()
-		a.err = a.partition.update(a.state)
+// applyOnDisks does the jobs of one image, and then calls conclude with them,
+// under applyMu, which the caller holds. Jobs that a stalled disk holds up are
+// concluded when they end, and the image is then applied again.
+func applyOnDisks[J diskJob](m *Manager, jobs []J, do func(J), conclude func([]J)) {
+	done, undone := runByFolder(m.disks, jobs, func(jobs []J) { inParallel(jobs, do) }, func(late []J) {
+		m.applyMu.Lock()
+		defer m.applyMu.Unlock()
+		conclude(late)
+		m.unfinished = true
 	})
+	conclude(done)
+	m.unfinished = m.unfinished || len(undone) > 0
+}
+
+func (m *Manager) assign(a *assignment) {
+	if a.partition == nil {
+		a.partition, a.err = m.open(a)
+		return
+	}
+	a.before = a.partition.role()
+	a.err = a.partition.update(a.state)
+}
+
+func (m *Manager) concludeAssignments(assignments []*assignment) {
 	for _, a := range assignments {
 		if a.partition != nil {
 			m.announce(a.partition, a.before)

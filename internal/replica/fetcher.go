@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -253,30 +254,51 @@ func (f *fetcher) nextRequest() (*kmsg.FetchRequest, time.Duration) {
 	return req, wait
 }
 
+// delivery is one partition's part of an answer. It may outlast its round, so it
+// has its own copy of what it needs of the slot.
+type delivery struct {
+	slot   *slot
+	p      *Partition
+	sent   position
+	answer *kmsg.FetchResponseTopicPartition
+
+	chore chore
+	err   error
+}
+
+func (d *delivery) folder() string { return d.p.log.Dir() }
+
+var errStalled = errors.New("its disk does not answer")
+
 func (f *fetcher) receive(resp *kmsg.FetchResponse) {
-	type task struct {
-		*slot
-		do  chore
-		err error
-	}
-	var tasks []*task
+	var deliveries []*delivery
 	for _, t := range resp.Topics {
 		for i := range t.Partitions {
 			s := f.slots[entryKey{id: t.TopicID, index: t.Partitions[i].Partition}]
-			if s == nil || !s.inSession {
-				continue
-			}
-			if do, err := s.p.receive(s.sent, &t.Partitions[i]); do != nil {
-				tasks = append(tasks, &task{slot: s, do: do})
-			} else {
-				f.settle(s, err)
+			if s != nil && s.inSession {
+				deliveries = append(deliveries, &delivery{slot: s, p: s.p, sent: s.sent, answer: &t.Partitions[i]})
 			}
 		}
 	}
-	inParallel(tasks, func(t *task) { t.err = t.do() })
-	for _, t := range tasks {
-		f.settle(t.slot, t.err)
+	done, undone := runByFolder(f.m.disks, deliveries, deliver, func([]*delivery) {})
+	for _, d := range done {
+		f.settle(d.slot, d.err)
 	}
+	for _, d := range undone {
+		// The buffer may still be being written to the disk.
+		f.buffer = nil
+		f.settle(d.slot, errStalled)
+	}
+}
+
+func deliver(deliveries []*delivery) {
+	var slow []*delivery
+	for _, d := range deliveries {
+		if d.chore, d.err = d.p.receive(d.sent, d.answer); d.chore != nil {
+			slow = append(slow, d)
+		}
+	}
+	inParallel(slow, func(d *delivery) { d.err = d.chore() })
 }
 
 // settle notes how a partition's answer went.

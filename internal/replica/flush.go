@@ -45,10 +45,11 @@ func (p *Partition) needsFlush() bool {
 }
 
 func (p *Partition) runFlushes() {
+	slots := p.m.disks.flushSlotsOf(p.log.Dir())
 	for {
-		p.m.flushSlots <- struct{}{}
+		slots <- struct{}{}
 		err := p.log.Sync(p.log.Offsets().End)
-		<-p.m.flushSlots
+		<-slots
 		if !p.finishFlush(err) || (err != nil && !p.m.pause(flushRetryDelay)) {
 			return
 		}

@@ -42,7 +42,7 @@ func (p *Partition) position(from *fetcher) (position, time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	self := p.m.opts.NodeID
-	if p.follow == nil || p.follow.fetcher != from || p.repair == reporting {
+	if p.follow == nil || p.follow.fetcher != from || p.repair == reporting || p.m.disks.isStalled(p.log.Dir()) {
 		return position{}, recheckDelay
 	}
 	o := p.log.Offsets()

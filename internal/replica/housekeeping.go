@@ -42,11 +42,17 @@ func (m *Manager) expireProducers(nowMs int64) {
 }
 
 func (m *Manager) survey() {
-	if err := m.opts.Store.SaveHighWatermarks(); err != nil {
-		m.events.warnCheckpoint.Do(func() { m.opts.Logger.Warn("cannot save the high watermarks", "error", err) })
-	}
 	m.sessions.dropIdle()
 	for _, p := range m.Partitions() {
 		p.surveyDamage()
+	}
+}
+
+// saveHighWatermarks is apart from keepHouse, which must never wait for a disk.
+func (m *Manager) saveHighWatermarks() {
+	for m.pause(surveyInterval) {
+		if err := m.opts.Store.SaveHighWatermarks(); err != nil {
+			m.events.warnCheckpoint.Do(func() { m.opts.Logger.Warn("cannot save the high watermarks", "error", err) })
+		}
 	}
 }

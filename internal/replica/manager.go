@@ -25,7 +25,7 @@ import (
 	"github.com/winnow/winnow/internal/storage"
 )
 
-// diskConcurrency bounds how many partitions are opened or fsynced at once.
+// diskConcurrency bounds how many partitions of a data folder are opened or fsynced at once.
 // Each of them occupies a thread.
 const diskConcurrency = 32
 
@@ -77,11 +77,11 @@ type Manager struct {
 	stop    context.CancelFunc
 	work    sync.WaitGroup
 
-	image      atomic.Pointer[meta.Image]
-	limits     atomic.Pointer[limits]
-	sessions   sessionCache
-	flushSlots chan struct{}
-	events     events
+	image    atomic.Pointer[meta.Image]
+	limits   atomic.Pointer[limits]
+	sessions sessionCache
+	disks    *disks
+	events   events
 
 	leaderThrottle, followerThrottle throttle
 
@@ -89,7 +89,7 @@ type Manager struct {
 	applyMu   sync.Mutex
 	topics    map[meta.TopicID]*topic
 	listeners map[string][]LeadershipFunc
-	// unfinished says that a disk error left part of the image unapplied.
+	// unfinished says that a disk error or a stalled disk left part of the image unapplied.
 	unfinished bool
 
 	mu         sync.RWMutex
@@ -111,7 +111,6 @@ func NewManager(opts Options) *Manager {
 	}
 	m := &Manager{
 		opts:       opts,
-		flushSlots: make(chan struct{}, diskConcurrency),
 		topics:     map[meta.TopicID]*topic{},
 		listeners:  map[string][]LeadershipFunc{},
 		partitions: map[meta.TopicPartition]*Partition{},
@@ -119,6 +118,7 @@ func NewManager(opts Options) *Manager {
 		fetchers:   map[int32]*fetcher{},
 	}
 	m.running, m.stop = context.WithCancel(context.Background())
+	m.disks = newDisks(opts.Store.DirCount(), &m.work)
 	m.limits.Store(limitsFrom(opts.Settings()))
 	m.sessions.init()
 	m.events.init()
@@ -126,6 +126,7 @@ func NewManager(opts Options) *Manager {
 		peer.Handle(opts.Peers, nudgeMethod, m.serveNudge)
 	}
 	m.work.Go(m.keepHouse)
+	m.work.Go(m.saveHighWatermarks)
 	return m
 }
 
@@ -135,7 +136,9 @@ func (m *Manager) Close() error {
 	m.stop()
 	m.applyMu.Lock()
 	for _, p := range m.Partitions() {
-		m.retire(p)
+		before := p.role()
+		p.remove()
+		m.forget(p, before)
 	}
 	m.applyMu.Unlock()
 	m.work.Wait()

@@ -72,6 +72,16 @@ func (s *Store) List() []Folder {
 	return list
 }
 
+// DirOf returns the data folder that holds a partition, or "" if none does.
+func (s *Store) DirOf(tp meta.TopicPartition) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.folders[tp]; f != nil && f.dir != nil {
+		return f.dir.path
+	}
+	return ""
+}
+
 func (s *Store) openLogs() []*Log {
 	s.mu.Lock()
 	defer s.mu.Unlock()

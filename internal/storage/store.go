@@ -179,6 +179,9 @@ func (s *Store) CleanStop() (brokerEpoch int64, clean bool) {
 	return brokerEpoch, true
 }
 
+// DirCount returns the number of data folders.
+func (s *Store) DirCount() int { return len(s.dirs) }
+
 // Dirs measures the data folders.
 func (s *Store) Dirs() []DirInfo {
 	infos := make([]DirInfo, len(s.dirs))

@@ -97,21 +97,30 @@ func wantRecords(t *testing.T, node *harness.Node, end, lostFrom, lost int64) {
 	}
 }
 
+func mentions(text, part string) error {
+	if !strings.Contains(text, part) {
+		return fmt.Errorf("%q is missing from:\n%s", part, text)
+	}
+	return nil
+}
+
 func wantMention(t *testing.T, text, part string) {
 	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Errorf("%q is missing from:\n%s", part, text)
+	if err := mentions(text, part); err != nil {
+		t.Error(err)
 	}
 }
 
 func awaitLogged(t *testing.T, node *harness.Node, part string) {
 	t.Helper()
-	harness.Eventually(t, func() error {
-		if !strings.Contains(node.Log(), part) {
-			return fmt.Errorf("%q is missing from the log", part)
-		}
-		return nil
-	})
+	harness.Eventually(t, func() error { return mentions(node.Log(), part) })
+}
+
+func noFiles(found []string) error {
+	if len(found) > 0 {
+		return fmt.Errorf("it is still in %v", found)
+	}
+	return nil
 }
 
 func TestFlippedByteInAClosedSegmentCostsOneBatch(t *testing.T) {
