@@ -118,7 +118,7 @@ func (e explainer) contents() (p prose) {
 	if offsets > e.Records {
 		p.say("Its offsets span %s. The difference was removed, or marks the ends of transactions.", words.Number(offsets))
 	} else if offsets < e.Records {
-		p.say("Some lie below the log start: no client can read them, and they are on the disk until their segment is cleaned.")
+		p.say("Some lie below the log start: no client can read them, and they are on the disk until their segment is swept or deleted.")
 	}
 	if e.DiskBytes > e.Bytes {
 		p.say("All replicas together take %s.", config.FormatBytes(e.DiskBytes))
@@ -201,7 +201,7 @@ func (e explainer) lifetimes() (p prose) {
 	}
 	if longest.OverwrittenMs == nil {
 		p.say("An overwritten value or a deleted key can stay for ever, because only the dirty ratio starts a compaction. " +
-			"Set max.compaction.lag.ms or erasure.deadline.ms to bound that.")
+			"Give max.compaction.lag.ms a limit, or set erasure.deadline.ms to bound that.")
 		return p
 	}
 	p.say("An overwritten value is off the disk at most %s after the newer record arrives.", words.AtMost(*longest.OverwrittenMs))

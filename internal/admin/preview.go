@@ -28,7 +28,7 @@ type TopicEffect struct {
 	Topic   string        `json:"topic"`
 	Changes []ValueChange `json:"changes"`
 	// Bytes and Records are what retention would delete at once, from one copy.
-	// Under erasure.deadline.ms, which cuts into segments, they are estimates.
+	// Where that cuts into a segment, they are estimates.
 	Bytes   int64 `json:"bytes"`
 	Records int64 `json:"records"`
 	// StartsCompacting says that each key's older values would go as well.
@@ -154,20 +154,35 @@ func (s *Service) expiryHere(_ context.Context, proposed proposal) ([]expiry, er
 	return expiries, nil
 }
 
-// expiredNow adds to the whole segments that retention would delete the single
-// records that a deadline would, taking a segment's to be evenly spread in time.
+// expiredNow adds to the whole segments that retention would delete what a cut into
+// the next would, and the single records that a deadline would. It takes a
+// segment's records to be of one size, and evenly spread in time.
 func expiredNow(state policy.State, settings policy.Settings, nowMs int64) policy.Loss {
-	loss, cutoffMs := policy.Expired(state, settings, nowMs), settings.ExpiredBeforeMs(nowMs)
-	for _, segment := range state.Segments[loss.Segments:] {
-		if !settings.HasExpired(&segment, nowMs) {
-			continue
+	loss := policy.Expired(state, settings, nowMs)
+	rest := policy.State{Segments: state.Segments[loss.Segments:], End: state.End}
+	if len(rest.Segments) == 0 {
+		return loss
+	}
+	cut, _ := policy.CutOf(rest, settings, nowMs)
+	for i := range rest.Segments {
+		segment, share := &rest.Segments[i], 0.0
+		if settings.HasExpired(segment, nowMs) || i == cut.Segment && cut.Expired {
+			share = shareBefore(segment, nowMs-settings.RetentionMs)
 		}
-		share := 1.0
-		if oldestMs, newestMs := segment.AgeStartMs(segment.MinTimestampMs), segment.AgeStartMs(segment.MaxTimestampMs); oldestMs < cutoffMs && cutoffMs < newestMs {
-			share = float64(cutoffMs-oldestMs) / float64(newestMs-oldestMs)
+		if i == cut.Segment && cut.Bytes > 0 {
+			share = max(share, float64(cut.Bytes)/float64(segment.Bytes))
 		}
 		loss.Records += int64(math.Ceil(share * float64(segment.Records)))
 		loss.Bytes += int64(math.Ceil(share * float64(segment.Bytes)))
 	}
 	return loss
+}
+
+// shareBefore is for a segment that has some record from before cutoffMs.
+func shareBefore(segment *policy.Summary, cutoffMs int64) float64 {
+	oldestMs, newestMs := segment.AgeStartMs(segment.MinTimestampMs), segment.AgeStartMs(segment.MaxTimestampMs)
+	if oldestMs < cutoffMs && cutoffMs < newestMs {
+		return float64(cutoffMs-oldestMs) / float64(newestMs-oldestMs)
+	}
+	return 1
 }

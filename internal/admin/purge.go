@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/winnow/winnow/internal/auth"
-	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/words"
 )
@@ -62,7 +61,8 @@ func (s *Service) Purge(ctx context.Context, who auth.Identity, name string) (Pu
 	}
 	if behind := outOfSync(s.opts.Controller.Image().TopicByID(topic.ID)); len(behind) > 0 {
 		purged.Notes = append(purged.Notes, fmt.Sprintf(
-			"The records stay on %s, which is down or behind. It never serves them again; purge once more when it is back, to be sure of its disk.", words.Numbered("broker", behind)))
+			"The records are still on %s, which is down or behind. It never serves them again, and removes them when it is back.",
+			words.Numbered("broker", behind)))
 	}
 	return purged, nil
 }
@@ -124,13 +124,11 @@ func (s *Service) trimHere(ctx context.Context, request trimRequest) (struct{}, 
 	trims.SetLimit(compactionsAtOnce)
 	for _, p := range request.Partitions {
 		trims.Go(func() error {
-			tp, start := meta.TopicPartition{Topic: request.Topic.Name, Partition: p.Partition}, batch.Offset(p.StartOffset)
-			handle, ok := s.opts.Cleaner.Lookup(tp)
-			if !ok || handle.Status().State.Segments[0].BaseOffset >= start {
+			handle, ok := s.opts.Cleaner.Lookup(meta.TopicPartition{Topic: request.Topic.Name, Partition: p.Partition})
+			if !ok {
 				return nil
 			}
-			// Every sweep drops what lies below the start, so this one needs no keys.
-			_, err := handle.Erase(ctx, start, func([]byte) bool { return false })
+			_, err := handle.Trim(ctx)
 			return err
 		})
 	}

@@ -60,6 +60,11 @@ func valuesOf(settings string) config.Values {
 }
 
 func clusterOf(broker Broker, topics ...Topic) *Cluster {
+	for _, topic := range topics {
+		if lag := config.MaxCompactionLagMs.Name; broker == Kafka && topic.Settings != nil && topic.Settings[lag] == "" {
+			topic.Settings[lag] = fmt.Sprint(config.Unlimited) // as Kafka describes its default
+		}
+	}
 	return &Cluster{Broker: broker, NowMs: nowMs, CheckIntervalMs: 5 * minuteMs, CleanerBackoffMs: 15_000, Topics: topics}
 }
 
@@ -103,7 +108,10 @@ func TestSettingsAreJudgedByTheBrokersOwnRules(t *testing.T) {
 		{Kafka, "cleanup.policy=compact", "no limit|no limit|no limit", "quiet_partitions! no_max_lag!", "max.compaction.lag.ms=1296000000"},
 		{Kafka, "cleanup.policy=compact max.compaction.lag.ms=1h", "no limit|no limit|no limit", "quiet_partitions!", ""},
 		{Kafka, "cleanup.policy=compact,delete", "no limit|14d 2h|22d 3h", "merged_segments", ""},
-		{Winnow, "cleanup.policy=compact", "no limit|no limit|no limit", "no_max_lag!", "max.compaction.lag.ms=15d"},
+		{Winnow, "", "7d 23h|7d 23h|7d 23h", "", ""},
+		{Winnow, "retention.ms=28d", "31d 14h|31d 14h|31d 14h", "segment_age!", "segment.ms=1d"},
+		{Winnow, "cleanup.policy=compact", "no limit|7d|8d", "", ""},
+		{Winnow, "cleanup.policy=compact max.compaction.lag.ms=unlimited", "no limit|no limit|no limit", "no_max_lag!", "max.compaction.lag.ms=15d"},
 		{Winnow, "cleanup.policy=compact max.compaction.lag.ms=1h", "no limit|1h|1d 1h", "", ""},
 		{Winnow, "cleanup.policy=compact erasure.deadline.ms=1d delete.retention.ms=60d", "no limit|1d|61d", "slow_compaction!", "delete.retention.ms=7d"},
 		{Winnow, "retention.ms=28d erasure.deadline.ms=1d", "29d|29d|29d", "", ""},

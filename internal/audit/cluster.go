@@ -47,8 +47,10 @@ type Topic struct {
 	// Settings are the effective ones, or nil if they could not be read.
 	Settings config.Values
 	// Overrides names the settings that a change of the cluster's default does not reach.
-	Overrides  map[string]bool
-	Partitions []Partition
+	Overrides map[string]bool
+	// DefaultMaxLag says that nothing sets max.compaction.lag.ms.
+	DefaultMaxLag bool
+	Partitions    []Partition
 	// Records is nil if they cannot be read.
 	Records scan.Source
 	Groups  []Position

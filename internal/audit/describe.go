@@ -111,8 +111,12 @@ func (t *Topic) takeSettings(described []kmsg.DescribeConfigsResponseResourceCon
 		if setting.Value != nil {
 			t.Settings[setting.Name] = *setting.Value
 		}
-		if source := config.Source(setting.Source); source == config.SourceTopic || source == config.SourceBroker {
+		source := config.Source(setting.Source)
+		if source == config.SourceTopic || source == config.SourceBroker {
 			t.Overrides[setting.Name] = true
+		}
+		if setting.Name == config.MaxCompactionLagMs.Name {
+			t.DefaultMaxLag = source == config.SourceDefault
 		}
 	}
 	// Before Kafka 3.6 one setting limited timestamps in both directions.

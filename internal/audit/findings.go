@@ -89,9 +89,9 @@ func (e *examination) retention() {
 	case e.aheadMs() > e.deadlineMs:
 		e.futureAllowed()
 	default:
-		e.find(SegmentAge, true, "A record waits for the newest one in its segment, so to retention.ms (%s) add segment.ms (%s), "+
+		e.find(SegmentAge, true, "A record waits for the newest one in its segment, so to retention.ms (%s) add the time that a segment spans (%s), "+
 			"how far ahead a record may be dated (%s) and the time until the files go (%s).",
-			duration(e.RetentionMs), spell(e.SegmentMs), duration(e.aheadMs()), duration(e.removalMs()))
+			duration(e.RetentionMs), spell(e.segmentSpanMs()), duration(e.aheadMs()), duration(e.removalMs()))
 	}
 }
 
@@ -139,7 +139,7 @@ func (e *examination) winnowCompaction() {
 }
 
 func (e *examination) noMaxLag() {
-	e.find(NoMaxLag, true, "max.compaction.lag.ms is not set, so compaction waits until %.0f%% of a partition is new, however long that takes.", 100*e.MinCleanableDirtyRatio)
+	e.find(NoMaxLag, true, "max.compaction.lag.ms has no limit, so compaction waits until %.0f%% of a partition is new, however long that takes.", 100*e.MinCleanableDirtyRatio)
 }
 
 func (e *examination) timestamps() {

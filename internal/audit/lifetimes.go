@@ -38,10 +38,22 @@ func (r rules) lifetimes() policy.Lifetimes {
 
 // segmentSpanMs is how much newer than a record the last one of its segment can be.
 func (r rules) segmentSpanMs() int64 {
-	if r.Compact {
-		return min(r.SegmentMs, r.MaxCompactionLagMs)
+	spanMs := r.SegmentMs
+	if !r.onKafka() {
+		spanMs = r.SegmentSpanMs()
 	}
-	return r.SegmentMs
+	if r.Compact {
+		return min(spanMs, r.MaxCompactionLagMs)
+	}
+	return spanMs
+}
+
+// segmentBytes is the size at which a segment closes.
+func (r rules) segmentBytes() int64 {
+	if r.onKafka() {
+		return r.SegmentBytes
+	}
+	return min(r.SegmentBytes, r.OvershootBytes())
 }
 
 // aheadMs is how far into the future a producer may date a record, where that matters.

@@ -146,7 +146,11 @@ func (c *Cluster) planTopic(ctx context.Context, topic Topic, changes config.Val
 	if topic.Settings == nil {
 		return TopicForecast{}, errors.New("its settings could not be read (that needs DescribeConfigs on the topic)")
 	}
-	t := topicPlan{before: c.rules(topic.Settings), positions: topic.Groups, unread: map[string]float64{}, behind: map[string]bool{}, replayMs: [2]float64{math.Inf(1), math.Inf(1)}}
+	values := maps.Clone(topic.Settings)
+	if c.Broker == Winnow && topic.DefaultMaxLag {
+		delete(values, config.MaxCompactionLagMs.Name) // so that it follows the minimum lag
+	}
+	t := topicPlan{before: c.rules(values), positions: topic.Groups, unread: map[string]float64{}, behind: map[string]bool{}, replayMs: [2]float64{math.Inf(1), math.Inf(1)}}
 	t.after = t.before.with(changes)
 	if t.after.MinCompactionLagMs > t.after.MaxCompactionLagMs {
 		return TopicForecast{}, errors.New("min.compaction.lag.ms would be above max.compaction.lag.ms, which the broker refuses")
@@ -188,13 +192,8 @@ func (t *topicPlan) add(p *profile) {
 
 	state := p.segments(t.before)
 	start := int64(policy.Expired(state, t.after.Settings, nowMs).Start)
-	for _, s := range p.slices {
-		if s.first >= start {
-			if s.newestMs >= t.after.ExpiredBeforeMs(nowMs) {
-				break
-			}
-			start = s.next // Under a deadline records expire one by one.
-		}
+	if !t.after.onKafka() {
+		start = p.cut(start, t.after)
 	}
 	for _, position := range t.positions {
 		if position.Partition == p.Number && position.Offset < p.End {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/maphash"
 	"math"
+	"slices"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/policy"
@@ -185,7 +186,7 @@ func (p *profile) segments(r rules) policy.State {
 	segment := policy.Summary{BaseOffset: state.Start, NextOffset: state.Start}
 	var records, bytes float64
 	for _, s := range p.slices {
-		if bytes > 0 && (bytes+s.bytes > float64(r.SegmentBytes) || s.newestMs-segment.FirstBatchMs > spanMs) {
+		if bytes > 0 && (bytes+s.bytes > float64(r.segmentBytes()) || s.newestMs-segment.FirstBatchMs > spanMs) {
 			state.Segments = append(state.Segments, segment)
 			segment, records, bytes = policy.Summary{BaseOffset: batch.Offset(s.first)}, 0, 0
 		}
@@ -199,6 +200,26 @@ func (p *profile) segments(r rules) policy.State {
 	}
 	state.Segments = append(state.Segments, segment)
 	return state
+}
+
+// cut returns how far Winnow goes beyond start, where the whole segments end: into
+// a segment that overshoots retention, and under a deadline record by record.
+func (p *profile) cut(start int64, r rules) int64 {
+	expiredBeforeMs, excessBytes := r.ExpiredBeforeMs(r.cluster.NowMs), 0.0
+	if _, bytes := p.sum(start, p.End); bytes-float64(r.RetentionBytes) > float64(r.OvershootBytes()) {
+		excessBytes = bytes - float64(r.RetentionBytes)
+	}
+	rest := slices.DeleteFunc(slices.Clone(p.slices), func(s slice) bool { return s.first < start })
+	if len(rest) > 0 && sum(r.ExpiryMs(rest[0].newestMs), r.OvershootMs()) <= r.cluster.NowMs {
+		expiredBeforeMs = r.cluster.NowMs - r.RetentionMs
+	}
+	for _, s := range rest {
+		if excessBytes -= s.bytes; s.newestMs >= expiredBeforeMs && excessBytes < 0 {
+			break
+		}
+		start = s.next
+	}
+	return start
 }
 
 // bytesPerMs is the rate of writing over the last week, or as much of it as

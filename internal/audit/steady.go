@@ -7,17 +7,13 @@ import "math"
 // It is infinite if the partition grows for ever.
 func (r rules) steadyBytes(bytesPerMs, heldBytes, liveBytes float64) float64 {
 	// Data leaves a segment at a time, so on average half of one is overdue.
-	segmentBytes := min(float64(r.SegmentBytes), bytesPerMs*float64(r.segmentSpanMs()))
+	segmentBytes := min(float64(r.segmentBytes()), bytesPerMs*float64(r.segmentSpanMs()))
 	size := math.Inf(1)
 	if bytesPerMs == 0 {
 		size = heldBytes
 	}
 	if r.ExpiresByTime() {
-		overdue := segmentBytes / 2
-		if r.ErasureDeadlineMs >= 0 {
-			overdue = min(overdue, bytesPerMs*float64(r.ErasureDeadlineMs)/8)
-		}
-		size = min(size, bytesPerMs*float64(r.RetentionMs)+overdue+r.awaitingRemoval(bytesPerMs))
+		size = min(size, bytesPerMs*float64(r.RetentionMs)+segmentBytes/2+r.awaitingRemoval(bytesPerMs))
 	}
 	if r.Delete && r.RetentionBytes >= 0 {
 		size = min(size, float64(r.RetentionBytes)+segmentBytes/2+r.awaitingRemoval(bytesPerMs))

@@ -18,6 +18,7 @@ import (
 	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/policy"
 	"github.com/winnow/winnow/internal/storage"
 	"github.com/winnow/winnow/internal/vfs/memfs"
 )
@@ -137,12 +138,19 @@ func (b *broker) add(settings ...string) *partition {
 func (p *partition) open() {
 	p.Helper()
 	var err error
-	p.log, err = p.store.OpenLog(p.tp, meta.TopicID{1}, storage.SettingsFor(p.Settings()))
+	p.log, err = p.store.OpenLog(p.tp, meta.TopicID{1}, p.logSettings())
 	must(p.T, err)
 	p.log.SetHighWatermark(math.MaxInt64)
 	if !p.paused {
 		p.Handle = p.cleaner.Add(p.tp, p)
 	}
+}
+
+func (p *partition) logSettings() storage.Settings {
+	settings := storage.SettingsFor(p.Settings())
+	intervalMs := config.RetentionCheckIntervalMs.In(config.Layers{Static: p.settings})
+	settings.Retention = policy.Settings{Topic: p.Settings(), CheckIntervalMs: intervalMs}
+	return settings
 }
 
 func (p *partition) remember(settings []string) {
@@ -152,7 +160,7 @@ func (p *partition) remember(settings []string) {
 
 func (p *partition) set(settings ...string) {
 	p.remember(settings)
-	p.log.SetSettings(storage.SettingsFor(p.Settings()))
+	p.log.SetSettings(p.logSettings())
 	p.Touch()
 }
 

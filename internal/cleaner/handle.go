@@ -45,16 +45,6 @@ type Handle struct {
 	late      bool
 }
 
-// memory is the part of policy.State that is not in the log.
-type memory struct {
-	seen         bool
-	settings     policy.Settings
-	purgeHeld    bool
-	purged       batch.Offset
-	startMovedMs int64
-	sweptMs      int64
-}
-
 // task is the state of one kind of work on a partition.
 type task struct {
 	ticket
@@ -142,17 +132,7 @@ func (h *Handle) observe() view {
 		h.excuse(v.nowMs)
 		m.sweptMs = 0
 	}
-	switch {
-	case !st.Untrimmed():
-		m.startMovedMs = 0
-	case !m.seen:
-		// It may have moved long before the replica was stopped.
-		m.startMovedMs = v.nowMs - max(v.settings.ErasureDeadlineMs, 0)
-	case m.startMovedMs == 0:
-		m.startMovedMs = v.nowMs
-	}
-	m.seen, m.settings = true, v.settings
-	st.PurgeHeld, st.Purged, st.StartMovedMs, st.SweptMs = m.purgeHeld, m.purged, m.startMovedMs, m.sweptMs
+	m.complete(st, v.settings, v.nowMs)
 	c.mu.Unlock()
 
 	v.duties = policy.Duties(*st, v.settings, v.nowMs)

@@ -3,6 +3,7 @@ package cleaner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,9 +24,10 @@ const (
 
 // request is a sweep that someone waits for.
 type request struct {
-	ctx   context.Context
-	atMs  int64
-	erase *sweep.Erasure // nil for a compaction
+	ctx  context.Context
+	atMs int64
+	// work is given the partition as it is when its turn comes.
+	work func(context.Context, view) (Cleaning, error)
 
 	done     chan struct{}
 	cleaning Cleaning
@@ -34,7 +36,34 @@ type request struct {
 
 // Compact closes the active segment and compacts the log now, as far as the
 // minimum lag and the last stable offset allow. Status shows its progress.
-func (h *Handle) Compact(ctx context.Context) (Cleaning, error) { return h.submit(ctx, nil) }
+func (h *Handle) Compact(ctx context.Context) (Cleaning, error) {
+	return h.submit(ctx, func(ctx context.Context, v view) (Cleaning, error) {
+		if !v.settings.Compact {
+			return Cleaning{}, errcode.New(kerr.InvalidRequest, "the cleanup.policy of %s does not include compact", h.tp.Topic)
+		}
+		return h.runSweep(ctx, v, []policy.Duty{v.state.Request(policy.Requested)}, nil)
+	})
+}
+
+// Trim takes the records below the log start off the disk now.
+func (h *Handle) Trim(ctx context.Context) (Cleaning, error) {
+	return h.submit(ctx, func(ctx context.Context, v view) (Cleaning, error) {
+		log := h.partition.Log()
+		// Whole segments may still await the upkeep that deletes them.
+		if err := log.AdvanceStart(v.state.Start); err != nil {
+			return Cleaning{}, err
+		}
+		var cleaning Cleaning
+		var err error
+		if v = h.observe(); v.state.Untrimmed() {
+			cleaning, err = h.runSweep(ctx, v, []policy.Duty{v.state.Request(policy.LogStart)}, nil)
+		}
+		if damage, found := log.DamageIn(0, v.state.Start); found && err == nil {
+			err = fmt.Errorf("damaged bytes may hold deleted records: %w", damage)
+		}
+		return cleaning, errors.Join(err, log.Settle())
+	})
+}
 
 // Erase removes every record below fence whose key matches, under any policy,
 // and reads the files back. A nil error means that none is left on this replica.
@@ -42,15 +71,21 @@ func (h *Handle) Compact(ctx context.Context) (Cleaning, error) { return h.submi
 // tombstones at or above fence get their delete horizon. Calling it again is
 // harmless. It is done with match when it returns.
 func (h *Handle) Erase(ctx context.Context, fence batch.Offset, match func(key []byte) bool) (Cleaning, error) {
-	return h.submit(ctx, &sweep.Erasure{Fence: fence, Match: match})
+	return h.submit(ctx, func(ctx context.Context, v view) (Cleaning, error) {
+		if v.state.LastStable < fence {
+			return Cleaning{}, errcode.New(kerr.OffsetNotAvailable, "%v is not yet stable up to offset %d, because %s",
+				h.tp, fence, v.state.Unstable().Describe())
+		}
+		return h.runSweep(ctx, v, []policy.Duty{v.state.Request(policy.Erase)}, &sweep.Erasure{Fence: fence, Match: match})
+	})
 }
 
-func (h *Handle) submit(parent context.Context, erase *sweep.Erasure) (Cleaning, error) {
+func (h *Handle) submit(parent context.Context, work func(context.Context, view) (Cleaning, error)) (Cleaning, error) {
 	c := h.cleaner
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	defer context.AfterFunc(h.ctx, cancel)()
-	r := &request{ctx: ctx, atMs: c.opts.Clock.NowMs(), erase: erase, done: make(chan struct{})}
+	r := &request{ctx: ctx, atMs: c.opts.Clock.NowMs(), work: work, done: make(chan struct{})}
 
 	c.mu.Lock()
 	if len(h.requests) >= maxRequests {
@@ -92,13 +127,7 @@ func (h *Handle) serve(r *request) {
 	defer close(r.done)
 	var erased int64
 	for attempt := 1; ; attempt++ {
-		v := h.observe()
-		duty, err := h.admit(r, &v)
-		if err != nil {
-			r.err = err
-			break
-		}
-		r.cleaning, r.err = h.runSweep(r.ctx, v, []policy.Duty{duty}, r.erase)
+		r.cleaning, r.err = r.work(r.ctx, h.observe())
 		erased += r.cleaning.RecordsErased
 		if !errors.Is(r.err, storage.ErrStale) || attempt == maxAttempts {
 			break
@@ -107,17 +136,4 @@ func (h *Handle) serve(r *request) {
 	r.cleaning.RecordsErased = erased
 	// The caller has the error, and it says nothing of the scheduled duties.
 	h.finish(&h.sweep, errNothingToDo, 0, 0)
-}
-
-func (h *Handle) admit(r *request, v *view) (policy.Duty, error) {
-	switch {
-	case r.erase == nil && !v.settings.Compact:
-		return policy.Duty{}, errcode.New(kerr.InvalidRequest, "the cleanup.policy of %s does not include compact", h.tp.Topic)
-	case r.erase == nil:
-		return policy.Duty{Action: policy.Sweep, Reason: policy.Requested}, nil
-	case v.state.LastStable < r.erase.Fence:
-		return policy.Duty{}, errcode.New(kerr.OffsetNotAvailable, "%v is not yet stable up to offset %d, because %s",
-			h.tp, r.erase.Fence, v.state.Unstable().Describe())
-	}
-	return policy.Duty{Action: policy.Sweep, Reason: policy.Erase}, nil
 }

@@ -35,7 +35,7 @@ func (h *Handle) startUpkeep() (*task, func()) {
 		}
 		// A full disk fails the roll, and then needs the deletion all the more.
 		if i := slices.IndexFunc(duties, func(d policy.Duty) bool { return d.Action == policy.Delete }); i >= 0 {
-			err = errors.Join(err, h.deleteSegments(duties[i].Reason))
+			err = errors.Join(err, h.deleteSegments(duties[i].Reason), h.cutSegment())
 		}
 		h.finish(&h.upkeep, err, upkeepRest, upkeepBackoff)
 	}
@@ -58,45 +58,6 @@ func (h *Handle) readyNow(v *view, sweeps bool) []policy.Duty {
 	defer h.cleaner.mu.Unlock()
 	duties, _ := h.ready(v, sweeps)
 	return duties
-}
-
-func (h *Handle) deleteSegments(reason policy.Reason) (rollErr error) {
-	log, v := h.partition.Log(), h.observe()
-	// Closed, the active segment can go as soon as the high watermark passes it.
-	replicated := v.state
-	replicated.HighWatermark = replicated.End
-	if policy.Expired(replicated, v.settings, v.nowMs).Segments == len(v.state.Segments) {
-		rollErr = log.Roll()
-		v = h.observe()
-	}
-	loss := policy.Expired(v.state, v.settings, v.nowMs)
-	start := loss.Start
-	for _, file := range log.Segments() {
-		summary := file.Summary()
-		if summary.NextOffset <= loss.Start || summary.Records == 0 {
-			continue
-		}
-		if summary.Merged && reason == policy.RetentionTime {
-			prefix, err := sweep.ExpiredPrefix(h.ctx, file, v.settings, v.nowMs)
-			if rollErr = errors.Join(rollErr, err); prefix > summary.BaseOffset {
-				start = max(start, min(prefix, v.state.HighWatermark))
-			}
-		}
-		break
-	}
-	advance := h.partition.AdvanceStart
-	if start == v.state.Start {
-		advance = log.AdvanceStart // only files are left to delete
-	}
-	if err := advance(start); err != nil || loss.Segments == 0 {
-		return errors.Join(rollErr, err)
-	}
-	total := v.state.Totals()
-	h.record(Cleaning{Action: policy.Delete, Reason: reason, StartedMs: v.nowMs, Result: sweep.Result{
-		BytesBefore: total.Bytes, BytesAfter: total.Bytes - loss.Bytes,
-		RecordsBefore: total.Records, RecordsAfter: total.Records - loss.Records, RecordsRemoved: loss.Records,
-	}}, 0)
-	return rollErr
 }
 
 // startSweep is called with cleaner.mu held, and the work that it returns without.
@@ -125,7 +86,6 @@ var errNothingToDo = errors.New("nothing to do")
 // runSweep does one sweep for duties, the first of which names it.
 func (h *Handle) runSweep(ctx context.Context, v view, duties []policy.Duty, erase *sweep.Erasure) (Cleaning, error) {
 	c, log := h.cleaner, h.partition.Log()
-	requested := duties[0].Reason == policy.Requested || erase != nil
 	var rollErr error
 	if policy.PlanSweep(v.state, v.settings, v.nowMs, duties...).Seal {
 		// Even if this fails, sweeping what is closed may free the disk.
@@ -134,7 +94,7 @@ func (h *Handle) runSweep(ctx context.Context, v view, duties []policy.Duty, era
 	}
 	plan := policy.PlanSweep(v.state, v.settings, v.nowMs, duties...)
 	limit, endPurge := h.beginPurge(plan)
-	if limit < plan.PurgeBelow && !requested {
+	if limit < plan.PurgeBelow && !duties[0].Requested() {
 		if v = h.observe(); len(h.readyNow(&v, true)) == 0 {
 			endPurge(false)
 			return Cleaning{}, errNothingToDo
@@ -156,8 +116,8 @@ func (h *Handle) runSweep(ctx context.Context, v view, duties []policy.Duty, era
 		if limit == plan.PurgeBelow {
 			h.memory.sweptMs = v.nowMs
 		}
-		if trimmed >= v.state.Start && h.memory.startMovedMs != 0 {
-			h.memory.startMovedMs = v.nowMs // if it has moved again, then since
+		if trimmed >= v.state.Start {
+			h.memory.trimmed(v.nowMs)
 		}
 		// One that could spare most segments says nothing of the next.
 		if !small && plan.Compact && cleaning.BytesRead >= plan.Bytes/2 {

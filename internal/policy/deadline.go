@@ -57,20 +57,3 @@ func (a *agenda) abortedRecords() {
 		a.add(d)
 	}
 }
-
-// recordsBelowStart sweeps the part of the first segment that the log start has passed.
-func (a *agenda) recordsBelowStart() {
-	if !a.Untrimmed() || a.belowStart() > 0 {
-		return
-	}
-	d := Duty{Action: Sweep, Reason: LogStart, seals: a.active(0)}
-	switch sinceMs := min(a.StartMovedMs, a.nowMs); {
-	case a.Segments[0].Merged && a.ExpiresByTime():
-		d.StartMs, d.DueMs = sinceMs, plus(sinceMs, a.checkMs()/2)
-	case a.hasDeadline():
-		d.StartMs, d.DueMs = plus(sinceMs, a.startAfterMs()), plus(sinceMs, a.deadlineMs())
-	default:
-		return
-	}
-	a.add(d)
-}

@@ -95,9 +95,19 @@ type Duty struct {
 	// Hold is what keeps it from making progress now.
 	Hold Hold `json:"hold,omitempty"`
 
-	compacts bool // a sweep for it must compare keys
-	seals    bool // it concerns the active segment
+	compacts  bool // a sweep for it must compare keys
+	seals     bool // it concerns the active segment
+	requested bool
 }
+
+// Request returns the sweep that someone asks for: a compaction for Requested, an
+// erasure for Erase, or the dropping of what lies below the start for LogStart.
+func (st *State) Request(reason Reason) Duty {
+	return Duty{Action: Sweep, Reason: reason, requested: true, compacts: reason == Requested, seals: reason != LogStart || st.active(0)}
+}
+
+// Requested reports whether someone waits for the duty.
+func (d Duty) Requested() bool { return d.requested }
 
 // OverdueMs is how long ago the duty was due, or 0 while that is within the grace.
 func (d Duty) OverdueMs(nowMs int64) int64 {

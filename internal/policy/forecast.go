@@ -22,7 +22,7 @@ func LifetimesOf(s Settings) Lifetimes {
 	segmentMs, recordMs := int64(Never), int64(Never)
 	if s.ExpiresByTime() {
 		// A segment waits for its youngest record, which may be dated ahead.
-		waitMs := min(s.SegmentMs, s.deadlineMs()/4)
+		waitMs := s.SegmentSpanMs()
 		if !s.LogAppendTime && !s.hasDeadline() {
 			waitMs = plus(waitMs, s.TimestampAfterMaxMs)
 		}
@@ -60,7 +60,10 @@ func LossTimes(st State, s Settings, offset batch.Offset, nowMs int64) (recordMs
 			continue
 		}
 		recordMs = min(recordMs, shieldedMs)
-		if s.hasDeadline() || seg.Merged {
+		cutsInto := s.overstayMs(seg) != Never
+		if i == 0 && oversize == 0 && st.excessBytes(s) > 0 {
+			recordMs = nowMs
+		} else if s.hasDeadline() || cutsInto {
 			recordMs = min(recordMs, max(s.ExpiryMs(seg.oldestMs()), nowMs))
 		}
 		switch {

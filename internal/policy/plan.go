@@ -25,8 +25,8 @@ type Plan struct {
 func PlanSweep(st State, s Settings, nowMs int64, duties ...Duty) Plan {
 	plan := Plan{PurgeDueMs: Never}
 	for _, d := range duties {
-		plan.Compact = plan.Compact || d.compacts || d.Reason == Requested
-		plan.Seal = plan.Seal || d.seals || d.Reason == Requested || d.Reason == Erase
+		plan.Compact = plan.Compact || d.compacts
+		plan.Seal = plan.Seal || d.seals
 	}
 	for i := range st.Segments {
 		seg := &st.Segments[i]

@@ -14,7 +14,7 @@ import (
 const epochMs = 1_700_000_000_000
 
 func settings(pairs ...string) Settings {
-	values := config.Values{"retention.ms": "-1", "segment.ms": fmt.Sprint(int64(Never))}
+	values := config.Values{"retention.ms": "-1", "segment.ms": fmt.Sprint(int64(Never)), "max.compaction.lag.ms": fmt.Sprint(int64(Never))}
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
 		values[name] = value
@@ -99,8 +99,18 @@ func TestRetentionDuties(t *testing.T) {
 		"a timer closes segments": {logOf(written(0, 5)), settings("segment.ms=7000"), 10, []string{"roll segment_age at 7000 due 7000"}},
 		"the youngest record decides": {logOf(written(0, 500), empty), minute, 600,
 			[]string{"delete retention_time at 60501 due 61501"}},
-		"a future record shields later segments": {logOf(written(0, 5).dated(0, 900_000), written(5, 9)), minute, 10,
+		"a future record shields later segments": {logOf(written(0, 5).dated(900_000, 900_000), written(5, 9)), minute, 10,
 			[]string{"delete retention_time at 960001 due 961001"}},
+		"but not the batches before it": {logOf(written(0, 5).dated(0, 900_000), written(5, 9)), minute, 10,
+			[]string{"delete retention_time at 68001 due 68501"}},
+		"a segment that spans an eighth goes whole": {logOf(written(0, 7500), empty), minute, 8000,
+			[]string{"delete retention_time at 67501 due 68501"}},
+		"a wider one is cut into": {logOf(written(0, 50_000), empty), minute, 55_000,
+			[]string{"delete retention_time at 68001 due 68501"}},
+		"a follower's segment waits to go whole": {logOf(written(0, 7500), empty).with(func(st *State) { st.Start = 3 }), minute, 8000,
+			[]string{"delete retention_time at 67501 due 68501"}},
+		"what users delete does not": {logOf(written(0, 5), empty).with(func(st *State) { st.Start, st.TrimAtMs = 3, epochMs+600 }),
+			settings(), 100, []string{"sweep log_start at 600 due 1100"}},
 		"a backfill lives for one interval": {logOf(written(0, 5).dated(-900_000, -800_000)), minute, 10,
 			[]string{"delete retention_time at 1000 due 1000"}},
 		"an emptied segment shields nothing": {
@@ -151,7 +161,7 @@ func TestDeadlineDuties(t *testing.T) {
 	checkDuties(t, map[string]dutyCase{
 		"one old record among young and future ones": {logOf(written(0, 0).dated(-50_000, 9e9)),
 			settings("erasure.deadline.ms=4000", "retention.ms=60000"), 10,
-			[]string{"roll deadline at 1000 due 4000", "sweep deadline at 13601 due 14001", "delete retention_time at 60001 due 61001"}},
+			[]string{"roll deadline at 1000 due 4000", "sweep deadline at 13601 due 14001", "delete retention_time at 18001 due 18501"}},
 		"aborted records": {logOf(written(0, 5).with(func(s *Summary) { s.Aborts = 1 }), empty), deadline, 10,
 			[]string{"sweep deadline at 3600 due 4000"}},
 		"records below the start": {logOf(written(0, 5), empty).with(func(st *State) { st.Start, st.StartMovedMs = 3, epochMs+100 }),
@@ -184,6 +194,7 @@ func TestLifetimes(t *testing.T) {
 	for want, s := range map[Lifetimes]Settings{
 		{Never, Never, Never}:    settings("cleanup.policy=compact"),
 		{Never, 2000, 5000}:      settings("cleanup.policy=compact", "max.compaction.lag.ms=2000", "delete.retention.ms=3000"),
+		{68_500, 68_500, 68_500}: settings("retention.ms=60000", "message.timestamp.type=LogAppendTime"),
 		{66_007, 66_007, 66_007}: settings("retention.ms=60000", "segment.ms=5000", "message.timestamp.after.max.ms=7"),
 		{64_000, 4000, 7000}: settings("cleanup.policy=compact,delete", "retention.ms=60000", "erasure.deadline.ms=4000",
 			"delete.retention.ms=3000"),

@@ -89,6 +89,8 @@ func (a *agenda) retention() {
 	}
 	if a.oversize(a.Settings) > 0 {
 		a.deleteSegment(0, RetentionSize, 0, a.outgrownMs())
+	} else {
+		a.excessPrefix()
 	}
 	if !a.ExpiresByTime() {
 		return
@@ -127,18 +129,4 @@ func (a *agenda) deleteSegment(i int, reason Reason, earliestMs, sinceMs int64) 
 		d.Hold = HighWatermark
 	}
 	a.add(d)
-}
-
-// expiredPrefix keeps a merge from delaying expiry: the log start moves through
-// a merged segment batch by batch, and a sweep then drops what lies below it.
-func (a *agenda) expiredPrefix(i int) {
-	seg := &a.Segments[i]
-	if !seg.Merged || seg.BaseOffset < a.Start && a.Untrimmed() {
-		return
-	}
-	expiryMs := a.BatchExpiryMs(seg, seg.FirstBatchMs)
-	a.add(Duty{
-		Action: Delete, Reason: RetentionTime,
-		EarliestMs: expiryMs, StartMs: plus(expiryMs, a.checkMs()/2), DueMs: plus(expiryMs, a.checkMs()),
-	})
 }

@@ -64,6 +64,11 @@ type State struct {
 	Purged    batch.Offset `json:"purged"`
 	// StartMovedMs is when Start first passed TrimmedOffset.
 	StartMovedMs int64 `json:"start_moved_ms"`
+	// TrimAtMs is when to sweep the records that users have deleted below Start,
+	// or 0 if none is left.
+	TrimAtMs int64 `json:"trim_at_ms"`
+	// FirstBatchBytes is the size of the batch at Start, if a cut has met it.
+	FirstBatchBytes int64 `json:"first_batch_bytes"`
 	// SweptMs is when the last sweep began, if the replicas held nothing of it back.
 	SweptMs int64 `json:"swept_ms"`
 }
@@ -81,11 +86,6 @@ func (st *State) active(i int) bool { return i == len(st.Segments)-1 }
 func (st *State) firstDirty() batch.Offset { return max(st.CleanOffset, st.Start) }
 
 func (st *State) dirty(i int) bool { return st.end(i) > st.firstDirty() }
-
-// Untrimmed reports whether the first segment may hold records below the log start.
-func (st *State) Untrimmed() bool {
-	return st.TrimmedOffset < st.Start && st.Segments[0].BaseOffset < st.Start && st.Segments[0].Bytes > 0
-}
 
 // Unstable is what keeps the last stable offset below the log end.
 func (st State) Unstable() Hold {

@@ -67,6 +67,7 @@ func newPartition(m *Manager, t *topic, index int32, log *storage.Log, state *me
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cleaning = m.opts.Cleaner.Add(p.Name(), cleanable{p})
+	p.cleaning.DeletedBelow(state.StartOffset, true)
 	if log.LostData() && len(state.Replicas) > 1 {
 		p.reportDamage()
 	}

@@ -42,6 +42,9 @@ func (p *Partition) update(state *meta.Partition) error {
 	if p.lead != nil {
 		p.startLagClocks()
 	}
+	if state.StartOffset > p.state.StartOffset {
+		p.cleaning.DeletedBelow(state.StartOffset, !state.InSync(self))
+	}
 	p.state, p.fault = state, err
 	switch {
 	case err != nil || state.Leader == meta.NoNode:

@@ -12,6 +12,7 @@ import (
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
+	"github.com/winnow/winnow/internal/policy"
 	"github.com/winnow/winnow/internal/storage"
 )
 
@@ -81,6 +82,7 @@ func settingsOf(t *meta.Topic, broker config.Layers, node int32) *topicSettings 
 		followerThrottled: throttledOn(node, config.FollowerThrottledReplicas.In(layers)),
 	}
 	s.log = storage.SettingsFor(s.Topic)
+	s.log.Retention = policy.Settings{Topic: s.Topic, CheckIntervalMs: config.RetentionCheckIntervalMs.In(layers)}
 	s.log.Essential = t.Internal()
 	return s
 }

@@ -43,6 +43,32 @@ func (l *Log) Damage() []Damage {
 	return all
 }
 
+// DamageIn returns the first known damage that may have cost an offset from from
+// up to to.
+func (l *Log) DamageIn(from, to batch.Offset) (Damage, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments[l.segmentAfter(from):] {
+		if s.base >= to {
+			break
+		}
+		if d, found := s.summary.damageIn(from, to); found {
+			d.File = l.pathAt(s.base, logExt)
+			return d, true
+		}
+	}
+	return Damage{}, false
+}
+
+func (s *summary) damageIn(from, to batch.Offset) (Damage, bool) {
+	for _, d := range s.damage {
+		if max(from, d.First) < min(to, d.Next) {
+			return d, true
+		}
+	}
+	return Damage{}, false
+}
+
 // Damage lists what has been found damaged so far, by position.
 func (s *Segment) Damage() []Damage {
 	s.log.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/storage"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/internal/vfs/memfs"
 )
@@ -77,7 +78,7 @@ func TestDamageIsFoundWithoutAReaderAndKeptThroughSweeps(t *testing.T) {
 
 		w, err := f.Rewrite(f.Segments()...)
 		must(t, err)
-		w.DropDamage()
+		w.DropDamage(func(storage.Damage) bool { return true })
 		must(t, w.Commit())
 		f.wantGone("broken-one")
 	})

@@ -83,7 +83,7 @@ func (s *Segment) keepGoodBatches(ctx context.Context) error {
 		return err
 	}
 	defer w.Abort()
-	w.DropDamage()
+	w.DropDamage(func(Damage) bool { return true })
 	err = s.Scan(func(_ int64, b batch.Batch) error {
 		stats, err := batch.Scan(b)
 		if err = errors.Join(err, ctx.Err()); err != nil {

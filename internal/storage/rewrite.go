@@ -25,7 +25,8 @@ type Rewrite struct {
 	aborted []AbortedTxn
 	damage  []inputDamage
 
-	dropsDamage, done bool
+	dropsDamage func(Damage) bool
+	done        bool
 }
 
 type inputDamage struct {
@@ -69,9 +70,9 @@ func (l *Log) indexOfRun(run []*Segment) int {
 	return -1
 }
 
-// DropDamage leaves the inputs' damaged stretches out of the output, which
-// otherwise keeps them. It must come before the first Append.
-func (w *Rewrite) DropDamage() { w.dropsDamage = true }
+// DropDamage leaves the damaged stretches that drops accepts out of the output,
+// which otherwise keeps them. It must come before the first Append.
+func (w *Rewrite) DropDamage(drops func(Damage) bool) { w.dropsDamage = drops }
 
 // Size returns the bytes in the output so far.
 func (w *Rewrite) Size() int64 { return w.output.summary.Bytes }
@@ -117,7 +118,7 @@ func (w *Rewrite) carryDamage(below batch.Offset) error {
 	for ; len(w.damage) > 0 && w.damage[0].Next <= below; w.damage = w.damage[1:] {
 		d := w.damage[0]
 		// Records stay aborted even if their marker can no longer be read.
-		if w.keepAborted(d.First, d.Next); w.dropsDamage {
+		if w.keepAborted(d.First, d.Next); w.dropsDamage != nil && w.dropsDamage(d.Damage) {
 			continue
 		}
 		if err := w.flush(); err != nil {

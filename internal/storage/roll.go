@@ -53,12 +53,15 @@ func (l *Log) mustRoll(b batch.Batch, ahead, nowMs int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s, settings := l.active(), &l.settings
-	if s.summary.Bytes+ahead+int64(b.Size()) > min(settings.SegmentBytes, l.dir.maxSegmentBytes.Load()) ||
+	if s.summary.Bytes+ahead+int64(b.Size()) > min(settings.rollBytes(), l.dir.maxSegmentBytes.Load()) ||
 		!s.holds(b) || s.index.full(settings.IndexBytes) || nowMs > s.summary.arrivalBoundMs {
 		return true
 	}
-	return s.summary.FirstBatchMs >= 0 && b.MaxTimestampMs() > s.summary.FirstBatchMs &&
-		b.MaxTimestampMs()-s.summary.FirstBatchMs > settings.RollMs-l.jitterMs(s)
+	firstMs := s.summary.FirstBatchMs
+	if firstMs < 0 || b.MaxTimestampMs() <= firstMs {
+		return false
+	}
+	return b.MaxTimestampMs()-firstMs > settings.RollMs-l.jitterMs(s) || settings.delaysExpiry(b, firstMs, nowMs)
 }
 
 // jitterMs is a hash rather than a random draw, so that a restart keeps it.

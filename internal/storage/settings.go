@@ -1,6 +1,10 @@
 package storage
 
-import "github.com/winnow/winnow/internal/config"
+import (
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/policy"
+)
 
 // minDeadlineRollMs keeps a tiny deadline from giving each batch a segment.
 const minDeadlineRollMs = 100
@@ -15,11 +19,13 @@ type Settings struct {
 	JitterMs           int64
 	IndexBytes         int64
 	IndexIntervalBytes int64
+	// Retention closes segments sooner, so that it overshoots by little.
+	Retention policy.Settings
 	// Essential lets the log use part of the space that is kept free on a full disk.
 	Essential bool
 }
 
-// SettingsFor derives all but Essential from a topic's settings.
+// SettingsFor derives all but Retention and Essential from a topic's settings.
 func SettingsFor(topic config.Topic) Settings {
 	s := Settings{
 		SegmentBytes:       topic.SegmentBytes,
@@ -37,9 +43,18 @@ func SettingsFor(topic config.Topic) Settings {
 	return s
 }
 
-func (s Settings) arrivalRollMs() int64 {
+func (s *Settings) arrivalRollMs() int64 {
+	rollMs := min(s.RollMs, s.Retention.OvershootMs())
 	if s.DeadlineRollMs > 0 {
-		return min(s.RollMs, s.DeadlineRollMs)
+		return min(rollMs, s.DeadlineRollMs)
 	}
-	return s.RollMs
+	return rollMs
+}
+
+func (s *Settings) rollBytes() int64 { return min(s.SegmentBytes, s.Retention.OvershootBytes()) }
+
+// delaysExpiry reports whether b would keep a segment's first batch for too long.
+// A batch that is expired already does not, so an old backfill makes few segments.
+func (s *Settings) delaysExpiry(b batch.Batch, firstBatchMs, nowMs int64) bool {
+	return b.MaxTimestampMs()-firstBatchMs > s.Retention.OvershootMs() && s.Retention.ExpiryMs(b.MaxTimestampMs()) > nowMs
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/storage"
 )
 
 const (
@@ -25,10 +26,11 @@ type candidate struct {
 }
 
 func (s *sweep) mergeLimitBytes() int64 {
+	segmentBytes := min(s.Settings.SegmentBytes, s.Settings.OvershootBytes())
 	if s.Settings.ExpiresByTime() {
-		return min(s.Settings.SegmentBytes, expiringMergedBytes)
+		return min(segmentBytes, expiringMergedBytes)
 	}
-	return min(s.Settings.SegmentBytes, mergedBytes)
+	return min(segmentBytes, mergedBytes)
 }
 
 // mergeBelow is how far segments may be merged. Each erasure closes a segment, so
@@ -111,11 +113,11 @@ func (s *sweep) touched(first, next ordinal) bool {
 	return s.dead.count(first, next)+s.restamp.count(first, next) > 0
 }
 
-// shedsDamage reports whether seg has damage, all of it below the log start.
 func (s *sweep) shedsDamage(seg *segment) bool {
-	damage := seg.file.Damage()
-	return len(damage) > 0 && damage[len(damage)-1].Next <= s.start
+	return slices.ContainsFunc(seg.file.Damage(), s.belowStart)
 }
+
+func (s *sweep) belowStart(d storage.Damage) bool { return d.Next <= s.start }
 
 // liveBytes estimates the size of seg once it is rewritten.
 func (s *sweep) liveBytes(seg *segment) int64 {

@@ -9,13 +9,17 @@ import (
 	"github.com/winnow/winnow/internal/storage"
 )
 
-// ExpiredPrefix returns the offset below which every batch of a merged segment
-// is past retention.ms at nowMs.
-func ExpiredPrefix(ctx context.Context, file *storage.Segment, settings policy.Settings, nowMs int64) (batch.Offset, error) {
+// Prefix returns the offset below which a cut lets every batch of a segment go at
+// nowMs, and the size of the first batch that stays.
+func Prefix(ctx context.Context, file *storage.Segment, cut policy.Cut, settings policy.Settings, nowMs int64) (
+	prefix batch.Offset, keptBytes int64, err error,
+) {
 	summary := file.Summary()
-	prefix := summary.BaseOffset
-	err := file.Scan(func(_ int64, b batch.Batch) error {
-		if b.Count() > 0 && !b.Control() && settings.BatchExpiryMs(&summary, b.MaxTimestampMs()) > nowMs {
+	prefix = summary.BaseOffset
+	err = file.Scan(func(position int64, b batch.Batch) error {
+		expired := b.Count() == 0 || b.Control() || settings.BatchExpiryMs(&summary, b.MaxTimestampMs()) <= nowMs
+		if goes := cut.Expired && expired || position+int64(len(b)) <= cut.Bytes; !goes {
+			keptBytes = int64(len(b))
 			return storage.ErrStop
 		}
 		prefix = b.NextOffset()
@@ -24,5 +28,5 @@ func ExpiredPrefix(ctx context.Context, file *storage.Segment, settings policy.S
 	if errors.Is(err, storage.ErrStop) {
 		err = nil
 	}
-	return prefix, err
+	return prefix, keptBytes, err
 }

@@ -60,10 +60,7 @@ func (w *rewriter) replace(ctx context.Context, group []*segment) (err error) {
 	}
 	defer w.out.Abort()
 	w.written = batch.Stats{}
-	// A segment with damage is in a group of its own.
-	if w.shedsDamage(group[0]) {
-		w.out.DropDamage()
-	}
+	w.out.DropDamage(w.belowStart)
 	for _, seg := range group {
 		if err := w.copySegment(ctx, seg); err != nil {
 			return err

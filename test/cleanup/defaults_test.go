@@ -1,0 +1,75 @@
+package cleanup
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/winnow/winnow/test/harness"
+)
+
+func TestDefaultSettingsPassAnAudit(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("table", 1, 1, "cleanup.policy=compact")
+	node.CreateTopic("events", 1, 1)
+	for name, deadline := range map[string]string{"table": "30d", "events": "8d"} {
+		node.Produce(name, harness.Record("k", "v"), harness.Tombstone("k"))
+		node.CLI("audit", name, "--deadline", deadline).Output()
+	}
+	node.AlterTopic("table", "max.compaction.lag.ms=9223372036854775807")
+	if result := node.CLI("audit", "table", "--deadline", "30d").Run(); result.ExitCode != 1 {
+		t.Errorf("with no limit on the lag, the audit says:\n%s", result.Stdout)
+	}
+}
+
+func TestRetentionBytesHoldsWithTheDefaultSegmentSize(t *testing.T) {
+	t.Parallel()
+	const mib = 1 << 20
+	node := harness.Start(t, "log.retention.check.interval.ms=500")
+	node.CreateTopic("from-the-start", 1, 1, "retention.bytes=1048576")
+	node.CreateTopic("afterwards", 1, 1)
+	topics := []string{"from-the-start", "afterwards"}
+	for _, name := range topics {
+		for range 20 {
+			node.Produce(name, harness.Record("k", strings.Repeat("x", 500_000)))
+		}
+	}
+	node.AlterTopic("afterwards", "retention.bytes=1048576")
+	for _, name := range topics {
+		harness.Within(t, slack, func() error {
+			if size := segmentBytes(t, node.PartitionDir(name, 0)); size < mib || size > 2*mib {
+				return fmt.Errorf("%s holds %d bytes", name, size)
+			}
+			return nil
+		})
+	}
+}
+
+func segmentBytes(t *testing.T, folder string) (size int64) {
+	paths, err := filepath.Glob(filepath.Join(folder, "*.log*"))
+	harness.Check(t, err)
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
+func TestRetentionTimeHoldsUnderSteadyTraffic(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, "log.retention.check.interval.ms=200")
+	node.CreateTopic("events", 1, 1, "retention.ms=2000")
+	node.Produce("events", harness.Record("k", "<first>"))
+	harness.Within(t, 2*time.Second+slack, func() error {
+		node.Produce("events", harness.Record("k", "later"))
+		if files := node.Find("<first>"); len(files) > 0 {
+			return fmt.Errorf("the first record is still in %v", files)
+		}
+		return nil
+	})
+}
