@@ -190,7 +190,7 @@ func (s *Service) history(ctx context.Context, p *replica.Partition, key []byte,
 			version.State = VersionTombstone
 			goneMs = min(goneMs, compactedByMs(status.State, status.Settings, found.Offset, policy.LifetimesOf(status.Settings).DeletedKeyMs))
 			if status.Settings.Compact && found.HorizonMs > 0 {
-				goneMs = found.HorizonMs
+				goneMs = min(expiredByMs(status.State, status.Settings, found), pastHorizonMs(status.State, status.Settings, found))
 			}
 		}
 		version.GoneBy = instant(goneMs)
@@ -216,6 +216,21 @@ func compactedByMs(state policy.State, settings policy.Settings, offset batch.Of
 		return policy.Never
 	}
 	return after(segments[len(segments)-1].LastArrivalMs, lifetimeMs)
+}
+
+// pastHorizonMs is when a tombstone that has its delete horizon goes. An erasure
+// gives one at once, but the tombstone must still be old enough to be compacted.
+func pastHorizonMs(state policy.State, settings policy.Settings, found storage.Found) int64 {
+	segments := upTo(state, found.Offset)
+	if len(segments) == 0 {
+		return found.HorizonMs
+	}
+	own := &segments[len(segments)-1]
+	horizonMs := settings.HorizonIn(own, found.HorizonMs)
+	if found.Offset < state.CleanOffset {
+		return horizonMs
+	}
+	return max(horizonMs, settings.AgedMs(own.LastArrivalMs))
 }
 
 // expiredByMs is when retention.ms has removed a record, at the latest.

@@ -32,7 +32,9 @@ type record struct {
 	// releasedMs is when the user let it go, by an erasure or by moving the log start.
 	releasedMs int64
 	horizonMs  int64
-	gone       bool
+	// It got its horizon between these times.
+	stampedMs, stampSeenMs int64
+	gone                   bool
 	// lapsed is set if it went while the topic was not compacted, and so overwrites nothing.
 	lapsed bool
 }
@@ -77,7 +79,7 @@ func (m *model) mayGo(offset int, s config.Topic, p *partition) bool {
 	}
 	expired := s.Delete && s.RetentionMs >= 0 && nowMs-sinceMs > s.RetentionMs
 	aged := nowMs-r.ageStartMs() >= s.MinCompactionLagMs
-	horizonMs := r.horizonMs
+	horizonMs := min(r.horizonMs, r.stampedMs+s.DeleteRetentionMs)
 	if horizonMs == 0 {
 		horizonMs = m.checkedMs + s.DeleteRetentionMs
 	}
@@ -117,7 +119,8 @@ func (m *model) dueMs(offset int, s config.Topic) int64 {
 			promise(newer.endedMs, lagMs)
 		}
 		if r.value == nil && r.horizonMs != 0 {
-			promise(max(r.horizonMs, m.calmMs+s.MinCompactionLagMs, r.arrivalMs+s.MinCompactionLagMs), 0)
+			horizonMs := min(r.horizonMs, max(r.stampSeenMs, m.calmMs)+s.DeleteRetentionMs)
+			promise(max(horizonMs, m.calmMs+s.MinCompactionLagMs, r.arrivalMs+s.MinCompactionLagMs), 0)
 		} else if r.value == nil {
 			promise(r.endedMs, lagMs+s.DeleteRetentionMs)
 		}
@@ -196,7 +199,11 @@ func (m *model) read(p *partition, s config.Topic) []bool {
 		if r.value != nil || horizonMs == r.horizonMs {
 			return
 		}
-		if r.horizonMs != 0 || horizonMs < m.checkedMs+s.DeleteRetentionMs || horizonMs > p.clock.NowMs()+s.DeleteRetentionMs {
+		latestMs := r.horizonMs
+		if latestMs == 0 {
+			r.stampedMs, r.stampSeenMs, latestMs = m.checkedMs, p.clock.NowMs(), p.clock.NowMs()+s.DeleteRetentionMs
+		}
+		if horizonMs < r.stampedMs+s.DeleteRetentionMs || horizonMs > latestMs {
 			p.Fatalf("the horizon of offset %d became %d: %+v", got.Offset, horizonMs, *r)
 		}
 		r.horizonMs = horizonMs

@@ -90,21 +90,22 @@ func (a *agenda) horizons() {
 		if firstDirty < 0 && a.dirty(i) {
 			firstDirty = i
 		}
-		if seg.HorizonMs == 0 {
+		horizonMs := a.HorizonIn(seg, seg.HorizonMs)
+		if horizonMs == 0 {
 			continue
 		}
-		d := Duty{Action: Sweep, Reason: DeleteHorizon, EarliestMs: seg.HorizonMs}
+		d := Duty{Action: Sweep, Reason: DeleteHorizon, EarliestMs: horizonMs}
 		// A tombstone may come with its horizon, from a leader or an erasure.
 		// It cannot go before it has been compacted here.
-		needsProgress := a.dirty(i) && (seg.BaseOffset >= a.firstDirty() || seg.HorizonMs <= a.SweptMs)
+		needsProgress := a.dirty(i) && (seg.BaseOffset >= a.firstDirty() || horizonMs <= a.SweptMs)
 		if needsProgress {
 			d = a.compaction(firstDirty, DeleteHorizon)
-			d.EarliestMs = max(d.EarliestMs, seg.HorizonMs)
+			d.EarliestMs = max(d.EarliestMs, horizonMs)
 		}
-		d.StartMs, d.DueMs = seg.HorizonMs, seg.HorizonMs
+		d.StartMs, d.DueMs = horizonMs, horizonMs
 		d.compacts, d.seals = a.dirty(i), a.active(i)
 		switch {
-		case a.purgeHeld(i) && seg.HorizonMs <= a.nowMs:
+		case a.purgeHeld(i) && horizonMs <= a.nowMs:
 			d.Hold = Replicas
 			a.add(d)
 		case needsProgress:

@@ -69,7 +69,7 @@ func LossTimes(st State, s Settings, offset batch.Offset, nowMs int64) (recordMs
 		switch {
 		case !s.Compact || seg.Tombstones == 0:
 		case seg.HorizonMs != 0:
-			tombstoneMs = min(tombstoneMs, max(seg.HorizonMs, nowMs))
+			tombstoneMs = min(tombstoneMs, max(s.HorizonIn(seg, seg.HorizonMs), nowMs))
 		default:
 			tombstoneMs = min(tombstoneMs, plus(compactionMs, s.DeleteRetentionMs))
 		}

@@ -37,8 +37,8 @@ func PlanSweep(st State, s Settings, nowMs int64, duties ...Duty) Plan {
 		if s.HasExpired(seg, nowMs) {
 			dueMs = plus(max(s.ExpiryMs(seg.oldestMs()), seg.FirstArrivalMs), s.deadlineMs())
 		}
-		if s.PastHorizon(seg.HorizonMs, nowMs) {
-			dueMs = min(dueMs, seg.HorizonMs)
+		if s.PastHorizon(seg, seg.HorizonMs, nowMs) {
+			dueMs = min(dueMs, s.HorizonIn(seg, seg.HorizonMs))
 		}
 		if s.Compact && dueMs != Never {
 			plan.PurgeBelow, plan.PurgeDueMs = min(st.end(i), st.LastStable), min(plan.PurgeDueMs, dueMs)
@@ -72,9 +72,16 @@ func (s Settings) ExpiredBeforeMs(nowMs int64) int64 {
 	return nowMs - s.RetentionMs
 }
 
-// PastHorizon reports whether tombstones and markers with a horizon, 0 for none, may go.
-func (s Settings) PastHorizon(horizonMs, nowMs int64) bool {
-	return s.Compact && horizonMs != 0 && horizonMs <= nowMs
+// HorizonIn is when the tombstones and markers of seg that carry a delete horizon
+// may go, or 0 for no horizon. That is sooner than it says if delete.retention.ms
+// has been lowered: they got it by the time that seg was last swept or written.
+func (s Settings) HorizonIn(seg *Summary, horizonMs int64) int64 {
+	return min(horizonMs, plus(max(seg.StampedMs, seg.LastArrivalMs, 1), s.DeleteRetentionMs))
+}
+
+// PastHorizon reports whether tombstones and markers of seg with a horizon, 0 for none, may go.
+func (s Settings) PastHorizon(seg *Summary, horizonMs, nowMs int64) bool {
+	return s.Compact && horizonMs != 0 && s.HorizonIn(seg, horizonMs) <= nowMs
 }
 
 // HorizonMs is the delete horizon that a sweep at nowMs gives, or 0 for none.

@@ -19,6 +19,8 @@ type Summary struct {
 	FirstArrivalMs int64 `json:"first_arrival_ms"`
 	// LastArrivalMs is a time after which no batch arrived.
 	LastArrivalMs int64 `json:"last_arrival_ms"`
+	// StampedMs is a time after which no sweep here gave it a delete horizon.
+	StampedMs int64 `json:"stamped_ms"`
 	// Merged is set once a sweep has made the segment out of several.
 	Merged bool `json:"merged"`
 	// DamagedBytes are on the disk but cannot be read, so no sweep can judge them.

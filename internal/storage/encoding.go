@@ -19,15 +19,23 @@ func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 // Winnow's own files share one envelope: a 4-byte tag, a 2-byte version, the
 // body, and a CRC-32C of all that. Numbers in the body are 8 bytes wide.
 const (
-	envelopeVersion = 1
-	envelopeHead    = 6
-	envelopeTail    = 4
+	envelopeHead = 6
+	envelopeTail = 4
 )
 
 type encoder struct{ buf []byte }
 
+// versionOf returns the version in which a kind of file is written. Every earlier
+// one is read too.
+func versionOf(tag string) uint16 {
+	if tag == summaryTag {
+		return 2
+	}
+	return 1
+}
+
 func newEncoder(tag string) *encoder {
-	return &encoder{be.AppendUint16([]byte(tag), envelopeVersion)}
+	return &encoder{be.AppendUint16([]byte(tag), versionOf(tag))}
 }
 
 func (e *encoder) ints(values ...int64) {
@@ -45,8 +53,9 @@ func (e *encoder) finish() []byte { return be.AppendUint32(e.buf, checksum(e.buf
 
 // decoder reads zeros after its first error, which finish reports.
 type decoder struct {
-	rest []byte
-	err  error
+	version uint16
+	rest    []byte
+	err     error
 }
 
 func newDecoder(tag string, data []byte) *decoder {
@@ -54,10 +63,11 @@ func newDecoder(tag string, data []byte) *decoder {
 	if end < envelopeHead || string(data[:len(tag)]) != tag || be.Uint32(data[end:]) != checksum(data[:end]) {
 		return &decoder{err: errMalformed}
 	}
-	if version := be.Uint16(data[len(tag):]); version != envelopeVersion {
+	version := be.Uint16(data[len(tag):])
+	if version < 1 || version > versionOf(tag) {
 		return &decoder{err: fmt.Errorf("the file has version %d, which needs a newer Winnow", version)}
 	}
-	return &decoder{rest: data[envelopeHead:end]}
+	return &decoder{version: version, rest: data[envelopeHead:end]}
 }
 
 func (d *decoder) require(ok bool) {

@@ -120,6 +120,10 @@ func (r *replay) addSegment(base batch.Offset, ext string, limit batch.Offset) e
 		s.file = l.store.files.handleFor(scanned.name())
 		scanned.retire()
 	}
+	if s.summary.HorizonMs != 0 && s.summary.StampedMs == 0 {
+		// Nothing says when its horizons were given, only that it was before now.
+		s.summary.StampedMs, s.saved = l.store.clock.NowMs(), false
+	}
 	for _, d := range s.summary.damage {
 		s.reportDamage(d)
 	}

@@ -74,6 +74,10 @@ func (l *Log) indexOfRun(run []*Segment) int {
 // which otherwise keeps them. It must come before the first Append.
 func (w *Rewrite) DropDamage(drops func(Damage) bool) { w.dropsDamage = drops }
 
+// Stamps says that the output may have delete horizons given at nowMs. The caller
+// must then have written each older horizon as it is in force.
+func (w *Rewrite) Stamps(nowMs int64) { w.output.summary.StampedMs = nowMs }
+
 // Size returns the bytes in the output so far.
 func (w *Rewrite) Size() int64 { return w.output.summary.Bytes }
 
@@ -320,6 +324,7 @@ func (w *Rewrite) inheritFromInputs() {
 			sum.FirstArrivalMs = v.FirstArrivalMs
 		}
 		sum.LastArrivalMs = max(sum.LastArrivalMs, v.LastArrivalMs)
+		sum.StampedMs = max(sum.StampedMs, v.StampedMs)
 		sum.Merged, seen = sum.Merged || v.Merged || seen, true
 		sum.epochs = sum.epochs.join(v.epochs)
 	}

@@ -42,7 +42,7 @@ func newSummary(base batch.Offset) summary {
 func (s *summary) arrivalsOnly() summary {
 	kept := newSummary(s.BaseOffset)
 	kept.FirstArrivalMs, kept.LastArrivalMs, kept.Merged = s.FirstArrivalMs, s.LastArrivalMs, s.Merged
-	kept.arrivalBoundMs = s.arrivalBoundMs
+	kept.arrivalBoundMs, kept.StampedMs = s.arrivalBoundMs, s.StampedMs
 	return kept
 }
 
@@ -96,6 +96,7 @@ func (s *summary) encode() []byte {
 	for _, d := range s.damage {
 		e.ints(d.Position, d.Bytes, int64(d.First), int64(d.Next))
 	}
+	e.ints(s.StampedMs)
 	return e.finish()
 }
 
@@ -121,6 +122,9 @@ func decodeSummary(data []byte) (summary, error) {
 		end = damage.Position + damage.Bytes
 		s.damage = append(s.damage, damage)
 		s.DamagedBytes += damage.Bytes
+	}
+	if d.version >= 2 {
+		s.StampedMs = d.int()
 	}
 	return s, d.finish()
 }

@@ -166,7 +166,7 @@ func (d *decoder) judge(seg *segment, batches []decoded) error {
 		judged, err = d.keys.offer(&d.offered)
 	}
 	if judged && err == nil && d.parts == 1 {
-		d.chooseForStash(batches)
+		d.chooseForStash(seg, batches)
 	}
 	return err
 }

@@ -61,6 +61,9 @@ func (w *rewriter) replace(ctx context.Context, group []*segment) (err error) {
 	defer w.out.Abort()
 	w.written = batch.Stats{}
 	w.out.DropDamage(w.belowStart)
+	if w.Settings.Compact {
+		w.out.Stamps(w.NowMs)
+	}
 	for _, seg := range group {
 		if err := w.copySegment(ctx, seg); err != nil {
 			return err
@@ -141,7 +144,7 @@ func (w *rewriter) copySpan(seg *segment, sp *span, data []byte) (err error) {
 		case untouched:
 			err, stats = w.append(b, stats), batch.Stats{}
 		default:
-			err = w.copyBatch(b, first)
+			err = w.copyBatch(seg, b, first)
 		}
 		if errors.Is(err, batch.ErrCorrupt) {
 			return &badBatch{seg, sp.position, err}
@@ -153,7 +156,7 @@ func (w *rewriter) copySpan(seg *segment, sp *span, data []byte) (err error) {
 	return nil
 }
 
-func (w *rewriter) copyBatch(b batch.Batch, first ordinal) (err error) {
+func (w *rewriter) copyBatch(seg *segment, b batch.Batch, first ordinal) (err error) {
 	next := first + ordinal(b.Count())
 	var stats batch.Stats
 	if w.dead.count(first, next) == next-first {
@@ -168,7 +171,7 @@ func (w *rewriter) copyBatch(b batch.Batch, first ordinal) (err error) {
 	}
 	if w.touched(first, next) {
 		w.reader.Reset(b)
-		w.encoded, stats, err = w.reader.Filter(w.encoded[:0], w.horizonFor(b, first), func(index int) bool {
+		w.encoded, stats, err = w.reader.Filter(w.encoded[:0], w.horizonFor(seg, b, first), func(index int) bool {
 			return !w.dead.has(first + ordinal(index))
 		})
 		b = w.encoded

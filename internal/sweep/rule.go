@@ -20,7 +20,7 @@ func (m *marker) ruleFor(seg *segment, b batch.Batch) rule {
 	horizonMs, ok := b.DeleteHorizonMs()
 	r := rule{
 		seg: seg, aborted: m.Erase != nil && m.aborted.holds(b),
-		pastHorizon: ok && m.Settings.PastHorizon(max(horizonMs, 1), m.NowMs) && b.NextOffset() <= m.purgeBelow,
+		pastHorizon: ok && m.Settings.PastHorizon(&seg.Summary, max(horizonMs, 1), m.NowMs) && b.NextOffset() <= m.purgeBelow,
 	}
 	if b.NextOffset() <= m.expireBelow() {
 		r.expiredBeforeMs = m.Settings.ExpiredBeforeMs(m.NowMs)
@@ -50,10 +50,10 @@ func (m *marker) stampTombstones(b batch.Batch, first ordinal, r *rule, stats ba
 		return
 	}
 	horizonMs, stamped := b.DeleteHorizonMs()
-	if !stamped {
-		if horizonMs = m.Settings.HorizonMs(m.NowMs); horizonMs != 0 {
-			m.restamp.set(first)
-		}
+	if stamped {
+		horizonMs = m.Settings.HorizonIn(&r.seg.Summary, horizonMs)
+	} else if horizonMs = m.Settings.HorizonMs(m.NowMs); horizonMs != 0 {
+		m.restamp.set(first)
 	}
 	if !stamped && m.Erase == nil || announces {
 		m.result.HorizonMs = max(m.result.HorizonMs, horizonMs)

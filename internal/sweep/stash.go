@@ -28,7 +28,7 @@ type stashed struct {
 }
 
 // chooseForStash needs the batches' marks to be final, and the turn.
-func (d *decoder) chooseForStash(batches []decoded) {
+func (d *decoder) chooseForStash(seg *segment, batches []decoded) {
 	for i := range batches {
 		b := &batches[i]
 		count := ordinal(b.Count())
@@ -37,7 +37,7 @@ func (d *decoder) chooseForStash(batches []decoded) {
 			most = count / 5 // a second read costs less than a second decompression
 		}
 		if b.stashed = alive > 0 && alive <= most && !b.Control(); b.stashed {
-			b.horizonMs = d.horizonFor(b.Batch, b.first)
+			b.horizonMs = d.horizonFor(seg, b.Batch, b.first)
 		}
 	}
 	d.verdicts.copy(&d.dead, batches[len(batches)-1].first, batches[0].next())
@@ -76,16 +76,4 @@ func (s *stash) put(first ordinal, survivors stashed) {
 func (s *stash) whole(sp *span) bool {
 	survivors, ok := s.batches[sp.first]
 	return ok && survivors.batch.BaseOffset() == sp.base && survivors.batch.NextOffset() == sp.nextOffset
-}
-
-// horizonFor returns the delete horizon that b's marks leave it with.
-func (s *sweep) horizonFor(b batch.Batch, first ordinal) int64 {
-	horizonMs, stamped := b.DeleteHorizonMs()
-	switch {
-	case !s.restamp.has(first):
-		return horizonMs
-	case stamped:
-		return 0
-	}
-	return s.Settings.HorizonMs(s.NowMs)
 }

@@ -31,7 +31,7 @@ func (s *sweep) concerns(seg *segment) bool {
 		return false // retention's to delete
 	case seg.BaseOffset < s.start && s.before.TrimmedOffset < s.start,
 		s.Settings.HasExpired(&seg.Summary, s.NowMs) && seg.BaseOffset < s.expireBelow(),
-		s.Settings.PastHorizon(seg.HorizonMs, s.NowMs) && seg.BaseOffset < s.purgeBelow,
+		s.Settings.PastHorizon(&seg.Summary, seg.HorizonMs, s.NowMs) && seg.BaseOffset < s.purgeBelow,
 		seg.end > s.before.AbortedOffset && s.aborted.overlaps(seg.BaseOffset, seg.end):
 		return true
 	}
@@ -53,11 +53,15 @@ func (s *sweep) expireBelow() batch.Offset {
 func (s *sweep) survey(ctx context.Context, seg *segment) error {
 	spanBytes := max(s.surveyedBytes/maxSpans, smallBatchBytes)
 	var count, clean ordinal
+	var lowered []ordinal
 	err := s.walk(ctx, seg, func(position int64, header batch.Batch) bool {
 		last := len(seg.spans) - 1
 		if last < 0 || seg.spans[last].size >= spanBytes || seg.spans[last].position+seg.spans[last].size != position {
 			seg.spans = append(seg.spans, span{position: position, first: count, base: header.BaseOffset()})
 			last++
+		}
+		if s.lowersHorizon(seg, header) {
+			lowered = append(lowered, count)
 		}
 		count += ordinal(header.Count())
 		sp := &seg.spans[last]
@@ -79,6 +83,9 @@ func (s *sweep) survey(ctx context.Context, seg *segment) error {
 	seg.firstDirty = seg.first + clean
 	s.dead.cover(s.oldest)
 	s.restamp.cover(s.oldest)
+	for _, i := range lowered {
+		s.restamp.set(seg.first + i)
+	}
 	return err
 }
 

@@ -75,7 +75,7 @@ type Result struct {
 // storage.ErrStale and can simply be called again.
 func Run(ctx context.Context, log *storage.Log, job Job) (Result, error) {
 	for {
-		s := &sweep{Job: job, log: log}
+		s := &sweep{Job: job, log: log, unstamp: map[ordinal]bool{}}
 		err := s.run(ctx)
 		if bad, ok := errors.AsType[*badBatch](err); ok && s.result.SegmentsRewritten == 0 && bad.record() {
 			continue
@@ -104,8 +104,9 @@ type sweep struct {
 	oldest ordinal // of the records surveyed so far
 	dead   bitmap
 	// restamp is set for a batch's first record if the batch is to gain a delete
-	// horizon, or to lose the one that it has.
+	// horizon or get an earlier one, or, if it is in unstamp too, to lose it.
 	restamp bitmap
+	unstamp map[ordinal]bool
 	stash   stash
 
 	reader        batch.Reader

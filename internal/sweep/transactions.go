@@ -125,12 +125,13 @@ func (s *sweep) markMarker(seg *segment, header batch.Batch, i ordinal, needed b
 		// It was copied with the horizon of a replica that had no batch left.
 		if stamped {
 			s.restamp.set(i)
+			s.unstamp[i] = true
 		}
 	case !stamped:
 		if s.Settings.HorizonMs(s.NowMs) != 0 {
 			s.restamp.set(i)
 		}
-	case s.Settings.PastHorizon(max(horizonMs, 1), s.NowMs) && header.NextOffset() <= s.purgeBelow:
+	case s.Settings.PastHorizon(&seg.Summary, max(horizonMs, 1), s.NowMs) && header.NextOffset() <= s.purgeBelow:
 		s.dead.set(i)
 		seg.purges = true
 	}

@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -72,4 +73,36 @@ func TestRetentionTimeHoldsUnderSteadyTraffic(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestLowerDeleteRetentionReachesACompactedTombstone(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("users", 1, 1, "cleanup.policy=compact", "delete.retention.ms=7776000000")
+	node.Produce("users", harness.Record("<person>", "v"), harness.Tombstone("<person>"))
+	node.CLI("compact", "users").Output()
+	node.AlterTopic("users", "delete.retention.ms=1000")
+	topic{T: t, node: node}.wantGone("<person>", time.Now().Add(time.Second))
+}
+
+func TestKeyHistoryCountsTheMinimumLagOfAnErasuresTombstone(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("users", 1, 1, "cleanup.policy=compact", "delete.retention.ms=1000", "min.compaction.lag.ms=3600000")
+	node.Produce("users", harness.Record("person", "v"))
+	began := time.Now()
+	node.CLI("erase", "users", "--key", "person", "--yes").Output()
+
+	var history struct {
+		Versions []struct {
+			GoneBy time.Time `json:"gone_by"`
+		}
+	}
+	harness.Check(t, json.Unmarshal([]byte(node.CLI("explain", "users", "--key", "person", "--json").Output()), &history))
+	if len(history.Versions) != 1 {
+		t.Fatalf("the history is %+v", history)
+	}
+	if goneBy := history.Versions[0].GoneBy.Add(-time.Hour); goneBy.Before(began) || goneBy.After(time.Now()) {
+		t.Errorf("the tombstone is said to go at %v, an hour after %v", history.Versions[0].GoneBy, goneBy)
+	}
 }
