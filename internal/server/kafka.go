@@ -36,7 +36,10 @@ func (s *Server) serveKafka(context.Context) error {
 			ForBrokers: len(listeners) > 1 && l.Name == s.endpoints.InterBroker && config.InterBrokerListenerName.SetIn(s.static),
 		}
 	}
-	s.wire = wire.Serve(wire.Options{Handler: api, Logger: s.opts.Logger, Settings: s.static}, listeners...)
+	s.warnOfFileLimit()
+	s.wire = wire.Serve(wire.Options{
+		Handler: api, Logger: s.opts.Logger, Settings: s.static, Descriptors: s.descriptors.kafkaConnections,
+	}, listeners...)
 	s.onStop(s.wire.Close)
 	return nil
 }

@@ -43,7 +43,10 @@ func (s *Server) openMetadata(ctx context.Context) (err error) {
 		return err
 	}
 	dirs := config.LogDirs.In(s.static)
-	s.store, err = storage.Open(storage.Options{Dirs: dirs, NodeID: s.nodeID(), FS: vfs.OS, Clock: s.opts.Clock, Logger: s.opts.Logger})
+	s.store, err = storage.Open(storage.Options{
+		Dirs: dirs, NodeID: s.nodeID(), Clock: s.opts.Clock, Logger: s.opts.Logger,
+		FS: vfs.Limit(vfs.OS, s.descriptors.files), MaxOpenFiles: s.descriptors.segments,
+	})
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,8 @@ type Server struct {
 	opts   Options
 	static config.Layers
 
+	descriptors descriptors
+
 	access
 	listeners
 	metadata
@@ -72,10 +74,13 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 
 func (s *Server) steps() []func(context.Context) error {
 	if s.votesOnly() {
-		return []func(context.Context) error{s.readSecurity, s.bindListeners, s.openMetadata, s.warnOfIgnored}
+		return []func(context.Context) error{
+			s.readSecurity, s.readFileLimit, s.bindListeners, s.openMetadata, s.warnOfIgnored,
+		}
 	}
 	return []func(context.Context) error{
-		s.readSecurity, s.bindListeners, s.checkHTTPExposure, s.openMetadata, s.guardAgainstOlderMetadata,
+		s.readSecurity, s.readFileLimit, s.bindListeners, s.checkHTTPExposure,
+		s.openMetadata, s.guardAgainstOlderMetadata,
 		s.openSecurity, s.startPartitions, s.warnOfIgnored, s.startCoordinators, s.serveKafka, s.serveHTTP,
 	}
 }

@@ -15,11 +15,8 @@ import (
 	"github.com/winnow/winnow/internal/httpapi"
 )
 
-const (
-	maxHTTPConnections = 512
-	// httpDrainTimeout is how long a stop waits for requests that are under way.
-	httpDrainTimeout = time.Second
-)
+// httpDrainTimeout is how long a stop waits for requests that are under way.
+const httpDrainTimeout = time.Second
 
 type web struct {
 	admin *admin.Service
@@ -45,7 +42,7 @@ func (s *Server) serveHTTP(context.Context) error {
 	for _, listener := range s.endpoints.Brokers {
 		hosts = append(hosts, listener.Advertised.Host)
 	}
-	socket := netutil.LimitListener(s.httpSocket, maxHTTPConnections)
+	socket := netutil.LimitListener(s.httpSocket, s.descriptors.httpConnections)
 	if settings := s.security.ServerTLS("HTTP"); settings != nil {
 		socket = tls.NewListener(socket, settings)
 	}

@@ -23,6 +23,9 @@ type osFile struct{ *os.File }
 
 // OSFile returns the operating system's file behind f, if there is one.
 func OSFile(f File) (*os.File, bool) {
+	if limited, ok := f.(*limitedFile); ok {
+		f = limited.File
+	}
 	file, ok := f.(osFile)
 	return file.File, ok
 }

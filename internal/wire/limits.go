@@ -42,15 +42,19 @@ type limits struct {
 	connections      int
 	connectionsPerIP int
 	idle             time.Duration
+	// These follow from the limit of open files.
+	descriptors, loggingIn int
 }
 
-func limitsFrom(settings config.Layers) limits {
+func limitsFrom(settings config.Layers, descriptors int) limits {
 	l := limits{
 		frameBytes:       config.MaxRequestBytes.In(settings),
 		bytesInFlight:    config.MaxQueuedRequestBytes.In(settings),
 		connections:      config.MaxConnections.In(settings),
 		connectionsPerIP: config.MaxConnectionsPerIP.In(settings),
 		idle:             forEver,
+		descriptors:      descriptors,
+		loggingIn:        min(maxLoggingIn, max(descriptors/2, 1)),
 	}
 	if l.bytesInFlight <= 0 {
 		l.bytesInFlight = config.MaxQueuedRequestBytes.In(config.Layers{})

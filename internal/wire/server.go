@@ -1,12 +1,14 @@
 package wire
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -37,6 +39,9 @@ type Options struct {
 	Logger  *slog.Logger
 	// Settings gives the limits. They do not change while the server runs.
 	Settings config.Layers
+	// Descriptors is how many connections the limit of open files has room for.
+	// Zero means any number.
+	Descriptors int
 }
 
 // Server serves the Kafka protocol on a set of listeners.
@@ -67,7 +72,7 @@ type Server struct {
 
 // Serve accepts connections in the background until Close. It takes over the listeners.
 func Serve(opts Options, listeners ...Listener) *Server {
-	limits := limitsFrom(opts.Settings)
+	limits := limitsFrom(opts.Settings, cmp.Or(opts.Descriptors, math.MaxInt))
 	s := &Server{
 		handler:    opts.Handler,
 		log:        opts.Logger,
@@ -108,7 +113,7 @@ func (s *Server) accept(listener *Listener) {
 func (s *Server) start(c *conn) {
 	evicted, err := s.add(c)
 	if evicted != nil {
-		s.refuse(evicted, fmt.Errorf("it is the oldest of %d that have yet to log in", maxLoggingIn))
+		s.refuse(evicted, fmt.Errorf("it is the oldest of %d that have yet to log in", s.limits.loggingIn))
 	}
 	if err != nil {
 		s.refuse(c, err)
@@ -135,6 +140,8 @@ func (s *Server) add(c *conn) (evicted *conn, err error) {
 	case c.listener.ForBrokers:
 	case len(s.conns) >= s.limits.connections:
 		return nil, fmt.Errorf("max.connections is %d", s.limits.connections)
+	case len(s.conns) >= s.limits.descriptors:
+		return nil, fmt.Errorf("the limit of open files leaves room for %d", s.limits.descriptors)
 	case s.perHost[c.identity.Host] >= s.limits.connectionsPerIP:
 		return nil, fmt.Errorf("max.connections.per.ip is %d", s.limits.connectionsPerIP)
 	}
@@ -144,7 +151,7 @@ func (s *Server) add(c *conn) (evicted *conn, err error) {
 		return nil, nil
 	}
 	c.loggingIn = s.loggingIn.PushBack(c)
-	if s.loggingIn.Len() > maxLoggingIn {
+	if s.loggingIn.Len() > s.limits.loggingIn {
 		evicted = s.loggingIn.Remove(s.loggingIn.Front()).(*conn)
 	}
 	return evicted, nil
