@@ -3,12 +3,13 @@ package auth
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 
 	"github.com/winnow/winnow/internal/config"
 )
@@ -31,54 +32,15 @@ func (a Access) CertificatePrincipal(state *tls.ConnectionState) (string, error)
 }
 
 func (rules nameRules) principalOf(certificate *x509.Certificate) (string, error) {
-	subject := subjectOf(certificate)
+	subject, err := formatSubject(certificate.RawSubject)
+	if err != nil {
+		return "", err
+	}
 	name, ok := rules.apply(subject)
 	if !ok {
 		return "", fmt.Errorf("no rule in ssl.principal.mapping.rules matches the certificate of %q", subject)
 	}
 	return userPrefix + name, nil
-}
-
-// subjectOf keeps the certificate's own order of attributes, as Java does;
-// pkix.Name would sort them, and ACLs written for Kafka would not match.
-func subjectOf(certificate *x509.Certificate) string {
-	var subject pkix.RDNSequence
-	if _, err := asn1.Unmarshal(certificate.RawSubject, &subject); err != nil {
-		return certificate.Subject.String()
-	}
-	parts := make([]string, 0, len(subject))
-	for i := len(subject) - 1; i >= 0; i-- {
-		attributes := make([]string, 0, len(subject[i]))
-		for _, attribute := range subject[i] {
-			attributes = append(attributes, formatAttribute(attribute))
-		}
-		parts = append(parts, strings.Join(attributes, "+"))
-	}
-	return strings.Join(parts, ",")
-}
-
-// attributeKeywords are those of RFC 2253. Other types are written in hex.
-var attributeKeywords = map[string]string{
-	"2.5.4.3": "CN", "2.5.4.6": "C", "2.5.4.7": "L", "2.5.4.8": "ST", "2.5.4.9": "STREET", "2.5.4.10": "O",
-	"2.5.4.11": "OU", "0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID",
-}
-
-var (
-	attributeSpecials = regexp.MustCompile(`[,=+<>#;"\\]|^ | $`)
-	emailAddress      = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 9, 1}
-)
-
-func formatAttribute(attribute pkix.AttributeTypeAndValue) string {
-	keyword, known := attributeKeywords[attribute.Type.String()]
-	if text, isText := attribute.Value.(string); known && isText {
-		return keyword + "=" + attributeSpecials.ReplaceAllString(text, `\$0`)
-	}
-	encoding := ""
-	if attribute.Type.Equal(emailAddress) {
-		encoding = "ia5"
-	}
-	der, _ := asn1.MarshalWithParams(attribute.Value, encoding) // it was decoded from DER, so it encodes
-	return fmt.Sprintf("%s=#%x", attribute.Type, der)
 }
 
 // nameRules is ssl.principal.mapping.rules: the first rule that matches a
@@ -146,11 +108,12 @@ func (rules nameRules) apply(subject string) (string, bool) {
 			continue
 		}
 		name := rule.pattern.ReplaceAllString(subject, rule.replacement)
+		// Java maps whole words: ß becomes SS, where package strings leaves it.
 		switch rule.letterCase {
 		case "L":
-			name = strings.ToLower(name)
+			name = cases.Lower(language.English).String(name)
 		case "U":
-			name = strings.ToUpper(name)
+			name = cases.Upper(language.English).String(name)
 		}
 		return name, true
 	}

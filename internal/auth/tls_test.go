@@ -233,9 +233,9 @@ func TestCertificatesAreNamedAsInJava(t *testing.T) {
 		return pkix.AttributeTypeAndValue{Type: id, Value: value}
 	}
 	holder := authtest.NewAuthority(t).IssueTo(pkix.Name{ExtraNames: []pkix.AttributeTypeAndValue{
-		attribute("Ann", 2, 5, 4, 3), attribute("A, B", 2, 5, 4, 10), attribute("org", 0, 9, 2342, 19200300, 100, 1, 25), attribute("a@b", emailAddress...),
+		attribute("Ann", 2, 5, 4, 3), attribute("A, B", 2, 5, 4, 10), attribute("org", 0, 9, 2342, 19200300, 100, 1, 25), attribute("a@b", 1, 2, 840, 113549, 1, 9, 1),
 	}})
-	const subject = `1.2.840.113549.1.9.1=#1603614062,DC=org,O=A\, B,CN=Ann`
+	const subject = `1.2.840.113549.1.9.1=#0c03614062,DC=org,O=A\, B,CN=Ann`
 	for rules, want := range map[string]string{
 		"DEFAULT":                        "User:" + subject,
 		"RULE:.*CN=(.*)/$1x/L":           "User:annx",
