@@ -7,11 +7,13 @@
 package admin
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/cleaner"
 	"github.com/winnow/winnow/internal/clock"
@@ -97,6 +99,11 @@ func (s *Service) check(who auth.Identity, op auth.Operation, resource auth.Reso
 		return nil
 	}
 	return s.opts.Authorizer.Check(who, op, resource)
+}
+
+// withCaller has the changes that are made with the context logged as who's.
+func (s *Service) withCaller(ctx context.Context, who auth.Identity) context.Context {
+	return auditlog.WithCaller(ctx, s.opts.Logger, auditlog.Caller{Principal: who.Principal, Host: who.Host, Listener: "HTTP"})
 }
 
 // topic authorizes before it looks, so a refusal does not tell whether the topic exists.

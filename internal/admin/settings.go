@@ -133,7 +133,7 @@ func valueOf(entry config.Entry) string { return *cmp.Or(entry.Value, new("")) }
 func (s *Service) AlterSettings(ctx context.Context, who auth.Identity, topic string, change Change) error {
 	l, err := s.level(who, topic, auth.AlterConfigs)
 	if err == nil {
-		_, err = s.alter(ctx, l, change, false)
+		_, err = s.alter(s.withCaller(ctx, who), l, change, false)
 	}
 	return err
 }
@@ -147,7 +147,7 @@ func (s *Service) alter(ctx context.Context, l level, change Change, validateOnl
 	}
 	for _, name := range change.Reset {
 		if l.scope().Find(name) == nil {
-			problems[name] = unknownSetting(name)
+			problems[name] = unknownSetting(l.scope(), name)
 		}
 		changes = append(changes, config.Change{Name: name, Op: config.OpDelete})
 	}
@@ -179,7 +179,7 @@ func fromHuman(scope config.Scope, typed map[string]string) (config.Values, fiel
 	for name, text := range typed {
 		setting := scope.Find(name)
 		if setting == nil {
-			problems[name] = unknownSetting(name)
+			problems[name] = unknownSetting(scope, name)
 		} else if value, err := setting.FromHuman(text); err != nil {
 			problems[name] = errcode.New(kerr.InvalidConfig, "%w", err)
 		} else {
@@ -189,6 +189,6 @@ func fromHuman(scope config.Scope, typed map[string]string) (config.Values, fiel
 	return values, problems
 }
 
-func unknownSetting(name string) error {
-	return errcode.New(kerr.InvalidConfig, "there is no setting %.200q here", name)
+func unknownSetting(scope config.Scope, name string) error {
+	return cmp.Or(config.RefuseUnused(scope, name), errcode.New(kerr.InvalidConfig, "there is no setting %.200q here", name))
 }

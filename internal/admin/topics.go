@@ -197,7 +197,7 @@ func (s *Service) CreateTopic(ctx context.Context, who auth.Identity, wanted New
 	}
 
 	const brokersDefault = -1
-	topic, err := s.opts.Controller.CreateTopic(ctx, controller.TopicSpec{
+	topic, err := s.opts.Controller.CreateTopic(s.withCaller(ctx, who), controller.TopicSpec{
 		Name: wanted.Name, Partitions: cmp.Or(wanted.Partitions, brokersDefault),
 		ReplicationFactor: int16(cmp.Or(wanted.ReplicationFactor, brokersDefault)), Settings: settings,
 	})
@@ -227,11 +227,12 @@ func (s *Service) GrowTopic(ctx context.Context, who auth.Identity, name string,
 	if _, err := s.userTopic(who, name, auth.Alter); err != nil {
 		return err
 	}
-	return blameField(s.opts.Controller.GrowTopic(ctx, name, total, nil, false))
+	return blameField(s.opts.Controller.GrowTopic(s.withCaller(ctx, who), name, total, nil, false))
 }
 
 // DeleteTopic needs Delete on the topic or on the cluster.
 func (s *Service) DeleteTopic(ctx context.Context, who auth.Identity, name string) error {
+	ctx = s.withCaller(ctx, who)
 	if s.allowed(who, auth.Delete, auth.Cluster()) {
 		who = System
 	}

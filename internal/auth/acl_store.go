@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/meta"
 )
 
@@ -32,6 +33,12 @@ func (r aclRow) acl() ACL {
 		Resource{kmsg.ACLResourceType(r.ResourceType), r.ResourceName}, kmsg.ACLResourcePatternType(r.Pattern),
 		r.Principal, r.Host, Operation(r.Operation), kmsg.ACLPermissionType(r.Permission),
 	}
+}
+
+func (a ACL) record(ctx context.Context, err error, change string) {
+	auditlog.Record(ctx, err, change, "permission", a.Permission.String(), "operation", a.Operation.String(),
+		"resource_type", a.Resource.Type.String(), "resource", a.Resource.Name, "pattern", a.Pattern.String(),
+		"for", a.Principal, "from", a.Host)
 }
 
 // ACLs is the cluster's list of ACLs.
@@ -83,6 +90,7 @@ func (s *ACLs) Create(ctx context.Context, acls []ACL) []error {
 		})
 		for _, i := range chunk {
 			errs[i] = err
+			acls[i].record(ctx, err, "created an ACL")
 		}
 	}
 	return errs
@@ -101,6 +109,9 @@ func (s *ACLs) Delete(ctx context.Context, filter ACLFilter) (deleted []ACL, err
 			}
 			return nil
 		})
+		for _, acl := range chunk {
+			acl.record(ctx, err, "deleted an ACL")
+		}
 		if err != nil {
 			return deleted, err
 		}

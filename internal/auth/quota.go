@@ -6,12 +6,14 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
 )
@@ -43,6 +45,20 @@ type QuotaName struct {
 type QuotaEntity struct {
 	User     QuotaName `json:"user"`
 	ClientID QuotaName `json:"client_id"`
+}
+
+func (e QuotaEntity) String() string {
+	var parts []string
+	add := func(kind string, part QuotaName) {
+		if part.Default {
+			parts = append(parts, "any "+kind)
+		} else if part.Name != "" {
+			parts = append(parts, kind+" "+strconv.Quote(part.Name))
+		}
+	}
+	add("user", e.User)
+	add("client id", e.ClientID)
+	return strings.Join(parts, " with ")
 }
 
 // Quota gives an entity's rates in bytes a second, on each broker.
@@ -171,7 +187,7 @@ func (q *Quotas) Alter(ctx context.Context, entity QuotaEntity, changes []QuotaC
 		return err
 	}
 	key := keyOf(entity)
-	return q.table.metadata.Update(ctx, func(draft *meta.Draft) error {
+	err := q.table.metadata.Update(ctx, func(draft *meta.Draft) error {
 		current, err := q.table.get(draft, key)
 		if err = cmp.Or(err, q.table.checkRoom(draft, key)); err != nil {
 			return err
@@ -190,4 +206,12 @@ func (q *Quotas) Alter(ctx context.Context, entity QuotaEntity, changes []QuotaC
 		}
 		return nil
 	})
+	for _, change := range changes {
+		if change.Remove {
+			auditlog.Record(ctx, err, "removed a quota", "entity", entity.String(), "quota", string(change.Kind))
+		} else {
+			auditlog.Record(ctx, err, "set a quota", "entity", entity.String(), "quota", string(change.Kind), "rate", strconv.FormatFloat(change.Rate, 'f', 0, 64))
+		}
+	}
+	return err
 }

@@ -75,7 +75,7 @@ func TestScramMatchesTheRFCAndRefusesAReplay(t *testing.T) {
 		t.Errorf("got %q for %q", reply, principal)
 	}
 	s := start(t, saslListener, "sasl.enabled.mechanisms=SCRAM-SHA-256")
-	s.scramUsers.lookup = func(scramUser) (scramCredential, bool) { return rfcLogin(t).credential, true }
+	s.scramUsers.lookup = func(scramUser) (ScramCredential, bool) { return rfcLogin(t).credential, true }
 	login, err := s.Access("SASL_PLAINTEXT").SASL.Start("SCRAM-SHA-256")
 	check(t, err)
 	_, _, err = login.Step([]byte("n,,n=user,r=rOprNGfwEbeRWgbNEkqO"))
@@ -144,7 +144,7 @@ func FuzzLogin(f *testing.F) {
 	f.Add("\x00user\x00", "")
 	offer := &SASL{
 		Mechanisms: []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"},
-		scramUsers: &scramUsers{lookup: func(scramUser) (scramCredential, bool) { return scramCredential{}, false }},
+		scramUsers: &scramUsers{lookup: func(scramUser) (ScramCredential, bool) { return ScramCredential{}, false }},
 	}
 	f.Fuzz(func(t *testing.T, first, second string) {
 		for _, mechanism := range offer.Mechanisms {

@@ -68,16 +68,16 @@ func (m ScramMechanism) sign(key []byte, text string) []byte {
 	return h.Sum(nil)
 }
 
-// scramCredential lets a server check a password that it does not know.
-type scramCredential struct {
+// ScramCredential lets a server check a password that it does not know.
+type ScramCredential struct {
 	Salt       []byte `json:"salt"`
 	Iterations int32  `json:"iterations"`
 	StoredKey  []byte `json:"stored_key"`
 	ServerKey  []byte `json:"server_key"`
 }
 
-func (m ScramMechanism) credential(saltedPassword, salt []byte, iterations int32) scramCredential {
-	return scramCredential{
+func (m ScramMechanism) credential(saltedPassword, salt []byte, iterations int32) ScramCredential {
+	return ScramCredential{
 		Salt:       salt,
 		Iterations: iterations,
 		StoredKey:  m.digest(m.sign(saltedPassword, "Client Key")),
@@ -86,7 +86,7 @@ func (m ScramMechanism) credential(saltedPassword, salt []byte, iterations int32
 }
 
 // derive takes the password's bytes as they are: Kafka does not apply SASLprep.
-func (m ScramMechanism) derive(password string, salt []byte, iterations int32) (scramCredential, error) {
+func (m ScramMechanism) derive(password string, salt []byte, iterations int32) (ScramCredential, error) {
 	salted, err := pbkdf2.Key(m.newHash, password, salt, int(iterations), m.newHash().Size())
 	return m.credential(salted, salt, iterations), err
 }
@@ -98,17 +98,17 @@ type scramUser struct {
 
 // scramUsers looks credentials up for logins.
 type scramUsers struct {
-	lookup   func(scramUser) (scramCredential, bool)
+	lookup   func(scramUser) (ScramCredential, bool)
 	decoyKey []byte
 }
 
 // credentialOf gives an unknown user a stable decoy that no password matches,
 // so that the exchange does not reveal which users exist.
-func (u *scramUsers) credentialOf(user scramUser) scramCredential {
+func (u *scramUsers) credentialOf(user scramUser) ScramCredential {
 	if credential, ok := u.lookup(user); ok {
 		return credential
 	}
-	return scramCredential{Salt: user.mechanism.sign(u.decoyKey, user.name)[:26], Iterations: minScramIterations}
+	return ScramCredential{Salt: user.mechanism.sign(u.decoyKey, user.name)[:26], Iterations: minScramIterations}
 }
 
 func (u *scramUsers) verify(user scramUser, password string) bool {
@@ -126,7 +126,7 @@ type scramLogin struct {
 
 	// Set by the first step.
 	user       string
-	credential scramCredential
+	credential ScramCredential
 	gs2Header  string
 	nonce      string
 	transcript string

@@ -34,6 +34,8 @@ type Security struct {
 	Quotas     *Quotas
 	// Peer is how this broker calls others on the inter-broker listener.
 	Peer *Client
+	// Clustered is false for a single node, which no broker ever calls.
+	Clustered bool
 
 	settings     config.Layers
 	log          *slog.Logger
@@ -55,10 +57,11 @@ func newWarningLimiter() *rate.Limiter { return rate.NewLimiter(1, 20) }
 // New reads the security settings, and refuses any that it cannot honour.
 func New(opts Options) (*Security, error) {
 	s := &Security{
-		ACLs:      &ACLs{table[aclRow, *aclIndex]{namespace: "acls", log: opts.Logger, build: indexACLRows}},
-		Users:     &Users{table[userRow, map[string]userRow]{namespace: "users", log: opts.Logger, build: indexUserRows}},
-		Quotas:    &Quotas{table: table[Quota, *quotaIndex]{namespace: "quotas", log: opts.Logger, build: indexQuotas}, paidAt: map[quotaAccount]time.Time{}},
+		ACLs:      &ACLs{table[aclRow, *aclIndex]{namespace: aclNamespace, log: opts.Logger, build: indexACLRows}},
+		Users:     &Users{table[userRow, map[string]userRow]{namespace: userNamespace, log: opts.Logger, build: indexUserRows}},
+		Quotas:    &Quotas{table: table[Quota, *quotaIndex]{namespace: quotaNamespace, log: opts.Logger, build: indexQuotas}, paidAt: map[quotaAccount]time.Time{}},
 		Peer:      &Client{},
+		Clustered: opts.Clustered,
 		settings:  config.Layers{Static: opts.Static},
 		log:       opts.Logger,
 		warnings:  newWarningLimiter(),
@@ -107,6 +110,9 @@ func (s *Security) warnOfIdleSettings(endpoints config.Endpoints) {
 // creates the initial users. It must return before any client is served.
 func (s *Security) UseMetadata(ctx context.Context, metadata Metadata) error {
 	s.ACLs.table.metadata, s.Users.table.metadata, s.Quotas.table.metadata = metadata, metadata, metadata
+	if count := len(metadata.Image().Records(aclNamespace)); count > 0 && s.Authorizer == nil {
+		s.log.Warn("the cluster has ACLs, but everyone has all rights until authorizer.class.name turns them on", "acls", count)
+	}
 	for _, user := range s.initialUsers {
 		if err := s.Users.seed(ctx, user); err != nil {
 			return fmt.Errorf("create the user %q: %w", user.name, err)

@@ -24,6 +24,13 @@ const (
 	maxRows = 50_000
 )
 
+// The namespaces of the metadata that hold the tables.
+const (
+	aclNamespace   = "acls"
+	userNamespace  = "users"
+	quotaNamespace = "quotas"
+)
+
 // Metadata is where ACLs, SCRAM users and quotas are kept.
 type Metadata interface {
 	Image() *meta.Image
@@ -131,7 +138,11 @@ func (t *table[Row, View]) checkRoom(draft *meta.Draft, keys ...string) error {
 }
 
 func (t *table[Row, View]) put(draft *meta.Draft, key string, row Row) {
-	draft.PutRecord(t.namespace, key, mustMarshal(storedRow[Row]{rowVersion, row}))
+	putRow(draft, t.namespace, key, row)
+}
+
+func putRow[Row any](draft *meta.Draft, namespace, key string, row Row) {
+	draft.PutRecord(namespace, key, mustMarshal(storedRow[Row]{rowVersion, row}))
 }
 
 // validName reports whether a name survives being stored as JSON, and is of bounded size.

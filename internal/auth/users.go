@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
 )
@@ -18,7 +19,7 @@ import (
 // userRow is a stored SCRAM user.
 type userRow struct {
 	Name        string                     `json:"name"`
-	Credentials map[string]scramCredential `json:"credentials"` // by the mechanism's name
+	Credentials map[string]ScramCredential `json:"credentials"` // by the mechanism's name
 	// Seeded names the mechanisms that the properties file has given this user,
 	// so that a restart does not undo a later change or deletion.
 	Seeded []string `json:"seeded,omitempty"`
@@ -37,7 +38,7 @@ func indexUserRows(rows []userRow, _ bool) map[string]userRow {
 	return byName
 }
 
-func (u *Users) lookup(user scramUser) (scramCredential, bool) {
+func (u *Users) lookup(user scramUser) (ScramCredential, bool) {
 	credential, ok := u.table.view()[user.name].Credentials[user.mechanism.String()]
 	return credential, ok
 }
@@ -97,7 +98,7 @@ func (u *Users) Alter(ctx context.Context, name string, changes []ScramChange) e
 			return errcode.New(kerr.DuplicateResource, "the request changes this user's %s credential twice", change.Mechanism)
 		}
 	}
-	return u.edit(ctx, name, func(row *userRow) error {
+	err := u.edit(ctx, name, func(row *userRow) error {
 		for _, change := range changes {
 			mechanism := change.Mechanism.String()
 			switch _, exists := row.Credentials[mechanism]; {
@@ -111,6 +112,14 @@ func (u *Users) Alter(ctx context.Context, name string, changes []ScramChange) e
 		}
 		return nil
 	})
+	for _, change := range changes {
+		if change.Delete {
+			auditlog.Record(ctx, err, "deleted a user's password", "user", name, "mechanism", change.Mechanism.String())
+		} else {
+			auditlog.Record(ctx, err, "set a user's password", "user", name, "mechanism", change.Mechanism.String())
+		}
+	}
+	return err
 }
 
 func (u *Users) edit(ctx context.Context, name string, change func(*userRow) error) error {
@@ -121,7 +130,7 @@ func (u *Users) edit(ctx context.Context, name string, change func(*userRow) err
 			return err
 		}
 		if row.Credentials == nil {
-			row.Name, row.Credentials = name, map[string]scramCredential{}
+			row.Name, row.Credentials = name, map[string]ScramCredential{}
 		}
 		if err := cmp.Or(change(&row), u.table.checkRoom(draft, key)); err != nil {
 			return err

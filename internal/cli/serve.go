@@ -26,8 +26,9 @@ func newServeCommand() *cobra.Command {
 		Long: `Run a broker until SIGTERM or Ctrl-C.
 
 Settings come from a Kafka KRaft properties file, then from variables such as
-WINNOW_LOG_DIRS, then from --override; the later wins. With none, the data is in
-./winnow-data, Kafka's protocol on 127.0.0.1:9092 and HTTP on 127.0.0.1:8092.`,
+KAFKA_LOG_DIRS, KAFKA_CFG_LOG_DIRS and WINNOW_LOG_DIRS, then from --override; the
+later wins. With none, the data is in ./winnow-data, Kafka's protocol on
+127.0.0.1:9092 and HTTP on 127.0.0.1:8092.`,
 		Example: `  winnow serve
   winnow serve server.properties --override log.dirs=/var/lib/winnow`,
 		Args: arguments("[FILE]"),
@@ -71,6 +72,9 @@ func (c *serveCommand) serve(cmd *cobra.Command, args []string) error {
 	startup, err := config.Load(path, os.Environ(), c.overrides)
 	if err != nil {
 		return err
+	}
+	if len(startup.Variables) > 0 {
+		logger.Info("read settings from the environment", "variables", strings.Join(startup.Variables, ", "))
 	}
 
 	ctx := cmd.Context()

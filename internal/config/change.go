@@ -78,6 +78,19 @@ func Apply(scope Scope, current Values, changes []Change) (Values, error) {
 	return next, nil
 }
 
+// Replace is Apply for the old AlterConfigs, which drops every override that it
+// does not name. Winnow's own stay, as a tool that is unaware of one has not
+// asked to turn it off.
+func Replace(scope Scope, current Values, changes []Change) (Values, error) {
+	kept := Values{}
+	for name, value := range current {
+		if s := scope.Find(name); s != nil && s.Own {
+			kept[name] = value
+		}
+	}
+	return Apply(scope, kept, changes)
+}
+
 // editList starts from the override, else from the built-in default: as in
 // Kafka, never from the broker's value.
 func editList(scope Scope, values Values, c Change) error {
@@ -150,15 +163,26 @@ func ValidateDynamic(scope Scope, l Layers) error {
 }
 
 func liveTwinHint(s *Setting) string {
-	for _, live := range brokerTable {
-		if live.Update != OnRestart && slices.ContainsFunc(live.synonyms, func(o synonym) bool { return o.Setting == s }) {
-			return "; set " + live.Name + " instead"
-		}
+	if live := liveTwin(s); live != nil {
+		return "; set " + live.Name + " instead"
 	}
 	return "; put it in the properties file and restart"
 }
 
+// liveTwin returns the live setting that s stands in for, or nil.
+func liveTwin(s *Setting) *Setting {
+	for _, live := range brokerTable {
+		if live.Update != OnRestart && slices.ContainsFunc(live.synonyms, func(o synonym) bool { return o.Setting == s }) {
+			return live
+		}
+	}
+	return nil
+}
+
 func unknownSetting(scope Scope, name string) error {
+	if err := RefuseUnused(scope, name); err != nil {
+		return err
+	}
 	kind := "broker"
 	if scope == ScopeTopic {
 		kind = "topic"

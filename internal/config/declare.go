@@ -16,7 +16,7 @@ type Key[T any] struct {
 // In returns the setting's effective value: T's zero value if it is null.
 func (k Key[T]) In(l Layers) T {
 	text, _ := l.effective(k.Setting)
-	value, _ := k.parse(text) // effective returns only text that parses
+	value, _ := k.parse(k.inForce(text)) // effective returns only text that parses
 	return value
 }
 
@@ -72,6 +72,7 @@ func passwordSetting(name, help string, options ...option) Key[string] {
 
 func noDefault(s *Setting)   { s.Default, s.HasDefault = "", false }
 func hidden(s *Setting)      { s.Hidden = true }
+func own(s *Setting)         { s.Own = true }
 func clusterWide(s *Setting) { s.Update = ClusterWide }
 
 // perListener lets "listener.name.<listener>." prefix the name; see Layers.ForListener.
@@ -126,11 +127,38 @@ func inRange(least, most float64, words string) option {
 	}
 }
 
+// actsAsAtLeast accepts lower values, as Kafka does, and uses least for them.
+func actsAsAtLeast(least int64) option {
+	return adjusted(fmt.Sprintf("a value below %d acts as that", least), func(n int64) int64 { return max(n, least) })
+}
+
+// actsAsBetween accepts other values, as Kafka does, and uses the nearest bound for them.
+func actsAsBetween(least, most int64) option {
+	words := fmt.Sprintf("a value outside %d to %d acts as the nearest of the two", least, most)
+	return adjusted(words, func(n int64) int64 { return min(max(n, least), most) })
+}
+
+func adjusted(words string, adjust func(int64) int64) option {
+	return func(s *Setting) {
+		if s.Range != "" {
+			s.Range += "; "
+		}
+		s.Range += words
+		s.adjust = func(value string) string {
+			n, err := parseInt64(value)
+			if err != nil { // the setting is null
+				return value
+			}
+			return strconv.FormatInt(adjust(n), 10)
+		}
+	}
+}
+
 // topicOnly declares a topic setting that no broker setting stands in for.
 func topicOnly(s *Setting) { s.topic = true }
 
 // inherits declares a topic setting along with its live broker twin, which
-// takes the type and checks declared so far: it comes last among the options.
+// takes the type and checks declared so far: it comes after them.
 // Fallbacks are read at start-up only, and count while the twin is null.
 func inherits(brokerName string, fallbacks ...synonym) option {
 	return func(s *Setting) {
@@ -143,6 +171,17 @@ func inherits(brokerName string, fallbacks ...synonym) option {
 		register(&twin)
 		s.topic = true
 		s.synonyms = append([]synonym{{&twin, 1}}, fallbacks...)
+	}
+}
+
+// onBroker follows inherits, and gives the broker twin bounds of its own.
+func onBroker(options ...option) option {
+	return func(s *Setting) {
+		twin := s.synonyms[0].Setting
+		twin.checks, twin.Range = nil, ""
+		for _, apply := range options {
+			apply(twin)
+		}
 	}
 }
 

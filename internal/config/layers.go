@@ -50,6 +50,9 @@ type Layers struct {
 	Cluster Values
 	// Static holds what the broker was started with.
 	Static Values
+	// Imported holds defaults from the properties file of the Kafka that the
+	// data came from. They count as static, beneath the broker's own file.
+	Imported Values
 }
 
 // WithTopic returns the layers with a topic's overrides on top.
@@ -98,11 +101,11 @@ func (l Layers) candidates(s *Setting) iter.Seq[candidate] {
 			return
 		}
 		listDefaults := len(names) > 0 && names[0].HasDefault
-		for i, layer := range [...]Values{l.Broker, l.Cluster, l.Static} {
+		for i, layer := range [...]Values{l.Broker, l.Cluster, l.Static, l.Imported} {
 			for j, name := range names {
 				value, ok := layer[name.Name]
 				listDefaults = listDefaults || ok && j == 0
-				if ok && !yield(candidate{name, value, SourceBroker + Source(i)}) {
+				if ok && !yield(candidate{name, value, min(SourceBroker+Source(i), SourceStatic)}) {
 					return
 				}
 			}
@@ -122,9 +125,14 @@ func (l Layers) effective(s *Setting) (string, Source) {
 		if c.source == SourceDefault {
 			break
 		}
-		if value, err := c.from.Canonical(c.value); err == nil {
-			return c.from.scaled(value), c.source
+		value, err := c.from.Canonical(c.value)
+		if err != nil {
+			continue
 		}
+		if c.from.Setting != s {
+			value = c.from.scaled(c.from.inForce(value))
+		}
+		return value, c.source
 	}
 	return l.defaultOf(s), SourceDefault
 }

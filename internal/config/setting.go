@@ -50,10 +50,15 @@ type Setting struct {
 	Update Update
 	// Hidden settings work, but are listed only where they have been set.
 	Hidden bool
+	// Own marks a protection that Kafka lacks, and so its tools do not know.
+	Own bool
 
 	topic       bool
 	perListener bool
 	checks      []func(value string) error
+	// adjust, if set, turns a value that Kafka accepts and Winnow cannot use
+	// into the one that it acts as.
+	adjust func(value string) string
 	// derive, if set, works the default out from other settings. Default is
 	// its result while those are at their own defaults.
 	derive func(Layers) string
@@ -124,6 +129,14 @@ func (s *Setting) BrokerName() string {
 		return ""
 	}
 	return s.synonyms[0].Name
+}
+
+// inForce returns what a canonical value acts as.
+func (s *Setting) inForce(value string) string {
+	if s.adjust == nil {
+		return value
+	}
+	return s.adjust(value)
 }
 
 // Sensitive reports whether the value must never be shown or logged.

@@ -5,11 +5,11 @@ import "math"
 // Consumer groups.
 var (
 	GroupMinSessionTimeoutMs = intSetting("group.min.session.timeout.ms", 6000,
-		"The shortest session that a member of a classic group may ask for.", atLeast(1))
+		"The shortest session that a member of a classic group may ask for.", actsAsAtLeast(1))
 	GroupMaxSessionTimeoutMs = intSetting("group.max.session.timeout.ms", 30*minuteMs,
-		"The longest session that a member of a classic group may ask for.", atLeast(1))
+		"The longest session that a member of a classic group may ask for.", actsAsAtLeast(1))
 	GroupInitialRebalanceDelayMs = intSetting("group.initial.rebalance.delay.ms", 3000,
-		"How long an empty classic group waits for more members before it first assigns partitions.", atLeast(0))
+		"How long an empty classic group waits for more members before it first assigns partitions.", actsAsAtLeast(0))
 	GroupMaxSize = intSetting("group.max.size", math.MaxInt32,
 		"The most members that a classic group may have. No group can have more than 20,000.", atLeast(1))
 
@@ -33,13 +33,13 @@ var (
 	OffsetsRetentionCheckIntervalMs = longSetting("offsets.retention.check.interval.ms", 10*minuteMs,
 		"How often expired offsets and groups are removed.", atLeast(1))
 	OffsetMetadataMaxBytes = intSetting("offset.metadata.max.bytes", 4096,
-		"The longest note that may be committed with an offset.", between(0, math.MaxInt16))
+		"The longest note that may be committed with an offset.", actsAsBetween(0, math.MaxInt16))
 	OffsetsTopicPartitions = intSetting("offsets.topic.num.partitions", 50,
 		"How many partitions __consumer_offsets is created with.", atLeast(1))
 	OffsetsTopicReplicationFactor = shortSetting("offsets.topic.replication.factor", 3,
 		"How many replicas __consumer_offsets is created with. A single node uses 1.", atLeast(1))
 	OffsetsTopicSegmentBytes = intSetting("offsets.topic.segment.bytes", 100<<20,
-		"The segment size that __consumer_offsets is created with.", atLeast(1<<20))
+		"The segment size that __consumer_offsets is created with.", atLeast(1), actsAsAtLeast(1<<20))
 )
 
 // Transactions.
@@ -57,5 +57,5 @@ var (
 	TransactionsTopicMinInSync = intSetting("transaction.state.log.min.isr", 2,
 		"The min.insync.replicas that __transaction_state is created with.", atLeast(1))
 	TransactionsTopicSegmentBytes = intSetting("transaction.state.log.segment.bytes", 100<<20,
-		"The segment size that __transaction_state is created with.", atLeast(1<<20))
+		"The segment size that __transaction_state is created with.", atLeast(1), actsAsAtLeast(1<<20))
 )

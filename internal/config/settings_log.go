@@ -18,7 +18,7 @@ var (
 	NumPartitions = intSetting("num.partitions", 1,
 		"How many partitions a topic gets when its creator does not say.", atLeast(1))
 	DefaultReplicationFactor = intSetting("default.replication.factor", 1,
-		"How many replicas a topic gets when its creator does not say.", between(1, math.MaxInt16))
+		"How many replicas a topic gets when its creator does not say. With less than 1, such a topic is refused.")
 	AutoCreateTopics = boolSetting("auto.create.topics.enable", true,
 		"Whether a client that asks for a missing topic may create it.")
 	DeleteTopicEnable = boolSetting("delete.topic.enable", true, "Whether topics may be deleted.")
@@ -29,15 +29,26 @@ var (
 	RetentionCheckIntervalMs = longSetting("log.retention.check.interval.ms", 5*minuteMs,
 		"The longest that a segment outstays its retention, and the longest that the cleaner sleeps.", atLeast(1))
 	CleanerThreads = intSetting("log.cleaner.threads", 1,
-		"How many long cleanings run at once.", between(1, 1024), clusterWide)
+		"How many long cleanings run at once.", atLeast(0), actsAsBetween(1, 1024), clusterWide)
 	CleanerKeyMemoryBytes = longSetting("log.cleaner.dedupe.buffer.size", 128<<20,
 		"The memory that all cleanings together may use to tell keys apart. More keys take longer; they never fail.",
-		atLeast(1<<10), clusterWide)
+		actsAsAtLeast(1<<10), clusterWide)
 	CleanerMaxBytesPerSecond = doubleSetting("log.cleaner.io.max.bytes.per.second", math.MaxFloat64,
-		"A limit on what the cleaner reads and writes. Too low a limit makes it late.", atLeast(1), clusterWide)
+		"A limit on what the cleaner reads and writes. Too low a limit makes it late. A value below 1 sets none.",
+		noLimitBelowOne, clusterWide)
 	_ = boolSetting("log.cleaner.enable", true, "Must stay true: the cleaner is what keeps the deadlines.",
 		onlyDefault("the cleaner cannot be turned off; give a topic an empty cleanup.policy to keep all of it"))
 )
+
+// noLimitBelowOne keeps a rate of 0 or -1 from stopping the cleaner.
+func noLimitBelowOne(s *Setting) {
+	s.adjust = func(value string) string {
+		if rate, _ := parseDouble(value); rate < 1 {
+			return s.Default
+		}
+		return value
+	}
+}
 
 // Producers.
 var (

@@ -5,11 +5,11 @@ var (
 	ReplicaLagMaxMs = longSetting("replica.lag.time.max.ms", 30_000,
 		"A follower that has been behind its leader for this long leaves the in-sync set.", atLeast(1))
 	ReplicaFetchWaitMaxMs = intSetting("replica.fetch.wait.max.ms", 500,
-		"How long a leader holds a follower's fetch when there is nothing new.", atLeast(1))
+		"How long a leader holds a follower's fetch when there is nothing new.", actsAsAtLeast(1))
 	ReplicaFetchMaxBytes = intSetting("replica.fetch.max.bytes", 1<<20,
 		"How much a follower asks for from one partition at a time. A larger batch is still copied.", atLeast(0))
 	ReplicaFetchResponseMaxBytes = intSetting("replica.fetch.response.max.bytes", 10<<20,
-		"How much a follower asks for from one leader at a time. A larger batch is still copied.", between(0, 512<<20))
+		"How much a follower asks for from one leader at a time. A larger batch is still copied.", atLeast(0), actsAsBetween(0, 512<<20))
 	ReplicaSocketTimeoutMs = intSetting("replica.socket.timeout.ms", 30_000,
 		"A follower connects again when its leader's answer is this late.", atLeast(1))
 	FetchMaxBytes = intSetting("fetch.max.bytes", 55<<20,

@@ -57,12 +57,12 @@ var (
 	InitialScramUsers = passwordSetting("sasl.scram.initial.users",
 		"SCRAM users to create once, as SCRAM-SHA-256=[name=alice,password=secret],... Later changes and deletions stand.")
 	MaxReauthMs = longSetting("connections.max.reauth.ms", 0,
-		"A connection must log in again within this time, so that a changed password takes hold. 0 never asks.", atLeast(0), perListener)
+		"A connection must log in again within this time, so that a changed password takes hold. 0 never asks.", actsAsAtLeast(0), perListener)
 
 	_ = stringSetting("sasl.mechanism.controller.protocol", "",
 		"Has no effect: nodes prove themselves on the controller listener by mutual TLS.", noDefault, hidden)
 	_ = intSetting("sasl.server.max.receive.size", 512<<10,
-		"Has no effect: a request before login may have 16 KiB.", atLeast(16<<10), perListener, hidden)
+		"Has no effect: a request before login may have 16 KiB.", perListener, hidden)
 	_ = stringSetting("principal.builder.class", defaultPrincipals,
 		"Must stay Kafka's default.", onlyDefault("Winnow cannot load Java classes"), perListener, hidden)
 )

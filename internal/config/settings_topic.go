@@ -13,14 +13,15 @@ var (
 		"delete drops old records, compact keeps the latest record of each key, and both may be given. An empty list keeps everything.",
 		oneOf("compact", "delete"), inherits("log.cleanup.policy"))
 	RetentionMs = longSetting("retention.ms", 7*dayMs,
-		"Under delete, a segment goes once its newest record is this old. -1 keeps records for ever.",
-		atLeast(-1), inherits("log.retention.ms", synonym{retentionMinutes.Setting, minuteMs}, synonym{retentionHours.Setting, hourMs}))
+		"Under delete, a segment goes once its newest record is this old. -1 keeps records for ever. A broker's default must not be 0.",
+		atLeast(-1), inherits("log.retention.ms", synonym{retentionMinutes.Setting, minuteMs}, synonym{retentionHours.Setting, hourMs}),
+		onBroker(checkedBy(refuseZeroRetention), actsAsAtLeast(-1)))
 	RetentionBytes = longSetting("retention.bytes", -1,
 		"Under delete, a partition's oldest segments go while at least this much remains. -1 sets no limit.",
 		inherits("log.retention.bytes"))
 	ErasureDeadlineMs = longSetting("erasure.deadline.ms", -1,
 		"A record that is expired, overwritten, tombstoned, aborted or below the log start is off the disk within this time, whatever the segment sizes. -1 turns it off.",
-		atLeast(-1), inherits("log.erasure.deadline.ms"))
+		atLeast(-1), own, inherits("log.erasure.deadline.ms"))
 	MinCompactionLagMs = longSetting("min.compaction.lag.ms", 0,
 		"Compaction leaves a record alone until it is this old.",
 		atLeast(0), inherits("log.cleaner.min.compaction.lag.ms"))
@@ -35,6 +36,16 @@ var (
 		"A partition is compacted ahead of its deadlines once more than this share of its closed bytes is new.",
 		between(0, 1), inherits("log.cleaner.min.cleanable.ratio"))
 )
+
+// errZeroRetention refuses what people write when they mean no limit.
+var errZeroRetention = errors.New("0 would keep no record of any topic; -1 means no limit")
+
+func refuseZeroRetention(value string) error {
+	if value == "0" {
+		return errZeroRetention
+	}
+	return nil
+}
 
 const defaultCompactionWindowMs = 7 * dayMs
 
@@ -92,7 +103,7 @@ var (
 var (
 	FlushBeforeAck = stringSetting("flush.before.ack", string(FlushAlways),
 		"When an acks=all write waits for fsync: always, on every in-sync replica; auto, while only one replica is in sync; or never, as in Kafka.",
-		oneOf(string(FlushAuto), string(FlushAlways), string(FlushNever)), inherits("log.flush.before.ack"))
+		oneOf(string(FlushAuto), string(FlushAlways), string(FlushNever)), own, inherits("log.flush.before.ack"))
 	FlushMessages = longSetting("flush.messages", Unlimited,
 		"A partition is fsynced after this many records.",
 		atLeast(1), inherits("log.flush.interval.messages"))

@@ -15,6 +15,13 @@ func suggestion(scope Scope, name string) string {
 }
 
 func meantName(scope Scope, name string) string {
+	switch {
+	case scope == ScopeTopic:
+	case isUnusedKafkaSetting(name):
+		return ""
+	case strings.Contains(name, "erasure.deadline"): // in any unit
+		return ErasureDeadlineMs.BrokerName()
+	}
 	for _, s := range topicTable {
 		if scope == ScopeTopic && name != "" && s.BrokerName() == name {
 			return s.Name

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
@@ -71,6 +72,10 @@ func (c *Controller) CreateTopics(ctx context.Context, specs []TopicSpec, valida
 		return err
 	})...)
 	for i, err := range errs {
+		if t := results[i].Topic; t != nil && !validateOnly {
+			auditlog.Record(ctx, err, "created a topic", "topic", t.Name, "partitions", len(t.Partitions),
+				"replicas", len(t.Partitions[0].Replicas), auditlog.Settings("settings", t.Settings))
+		}
 		if err != nil {
 			results[i] = Created{Err: err}
 		}
@@ -110,7 +115,8 @@ func (c *Controller) create(d *meta.Draft, spec TopicSpec, validateOnly bool) (*
 	if err := checkNameIsFree(&d.Image, spec.Name); err != nil {
 		return nil, err
 	}
-	if err := config.ValidateTopic(layers.WithTopic(spec.Settings)); err != nil {
+	spec.Settings = withRequiredSettings(spec.Name, spec.Settings)
+	if err := validateTopicSettings(spec.Name, layers.WithTopic(spec.Settings)); err != nil {
 		return nil, err
 	}
 	id, err := c.newID()
@@ -168,6 +174,10 @@ func assign(m *meta.Image, layers config.Layers, id meta.TopicID, spec TopicSpec
 	partitions, factor := int(spec.Partitions), int(spec.ReplicationFactor)
 	if factor == -1 {
 		factor = config.DefaultReplicationFactor.In(layers)
+		if factor < 1 {
+			return nil, errcode.New(kerr.InvalidReplicationFactor,
+				"the topic needs a replication factor, as %s is %d", config.DefaultReplicationFactor.Name, factor)
+		}
 	}
 	if partitions == -1 {
 		partitions = config.NumPartitions.In(layers)
@@ -229,13 +239,17 @@ func addPartitions(d *meta.Draft, topic string, assignment [][]int32) {
 // GrowTopic raises a topic's number of partitions to total. assignment is nil,
 // or holds the replicas of each new partition.
 func (c *Controller) GrowTopic(ctx context.Context, name string, total int32, assignment [][]int32, validateOnly bool) error {
-	return c.updateAndSettle(ctx, func(d *meta.Draft) error {
+	err := c.updateAndSettle(ctx, func(d *meta.Draft) error {
 		added, err := assignMore(&d.Image, c.layers(&d.Image), name, int(total), assignment)
 		if err == nil && !validateOnly {
 			addPartitions(d, name, added)
 		}
 		return err
 	})[0]
+	if !validateOnly {
+		auditlog.Record(ctx, err, "added partitions to a topic", "topic", name, "partitions", total)
+	}
+	return err
 }
 
 func assignMore(m *meta.Image, layers config.Layers, name string, total int, given [][]int32) ([][]int32, error) {
@@ -290,6 +304,9 @@ func (c *Controller) deleteTopic(ctx context.Context, find func(*meta.Image) *me
 		d.DeleteTopic(topic.Name)
 		return nil
 	})
+	if topic != nil {
+		auditlog.Record(ctx, errs[0], "deleted a topic", "topic", topic.Name, "topic_id", topic.ID.String())
+	}
 	if errs[0] != nil {
 		return nil, errs[0]
 	}

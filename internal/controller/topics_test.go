@@ -147,11 +147,12 @@ func TestSettingsAreInForceWhenTheCallReturns(t *testing.T) {
 				applied = n.TopicLayers(topic).TopicSettings().RetentionMs
 			}
 		})()
-		for want, alter := range []func(string) error{
+		for i, alter := range []func(string) error{
 			func(v string) error { return n.AlterClusterSettings(ctx, set("log.retention.ms", v), false) },
 			func(v string) error { return n.AlterBrokerSettings(ctx, 2, set("log.retention.ms", v), false) },
 			func(v string) error { return n.AlterTopicSettings(ctx, "t", set("retention.ms", v), false) },
 		} {
+			want := i + 1
 			c.check(alter(fmt.Sprint(want)))
 			if err := alter("soon"); err == nil || applied != int64(want) {
 				c.Fatalf("retention is %d, want %d; a bad value gave %v", applied, want, err)

@@ -19,7 +19,7 @@ type settingsChange struct {
 	err     error
 }
 
-// alterConfigs replaces all of each resource's overrides.
+// alterConfigs replaces each resource's overrides; see config.Replace.
 func (a *API) alterConfigs(ctx context.Context, c *caller, req *kmsg.AlterConfigsRequest, resp *kmsg.AlterConfigsResponse) {
 	changes := make([]settingsChange, len(req.Resources))
 	for i, r := range req.Resources {
@@ -76,7 +76,7 @@ func (a *API) changeResource(ctx context.Context, change *settingsChange, valida
 	}
 	edit := func(current config.Values) (config.Values, error) {
 		if change.replace {
-			current = nil
+			return config.Replace(scope, current, change.changes)
 		}
 		return config.Apply(scope, current, change.changes)
 	}

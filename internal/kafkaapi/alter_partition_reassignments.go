@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/controller"
 	"github.com/winnow/winnow/internal/errcode"
@@ -32,6 +33,13 @@ func (h *Leadership) alterPartitionReassignments(ctx context.Context, c *caller,
 	ctx, cancel := withTimeout(ctx, req.TimeoutMillis)
 	defer cancel()
 	errs := h.Controller.Reassign(ctx, moves)
+	for i, move := range moves {
+		if move.Replicas == nil {
+			auditlog.Record(ctx, errs[i], "cancelled a reassignment", "topic", move.Topic, "partition", move.Partition)
+		} else {
+			auditlog.Record(ctx, errs[i], "reassigned a partition", "topic", move.Topic, "partition", move.Partition, "replicas", move.Replicas)
+		}
+	}
 
 	for _, topic := range req.Topics {
 		result := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: topic.Topic}

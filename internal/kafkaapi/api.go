@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/controller"
 	"github.com/winnow/winnow/internal/meta"
@@ -100,5 +101,6 @@ func (a *API) Handle(ctx context.Context, req *wire.Request) (wire.Reply, error)
 		rationed:     req.Rationed,
 		authorizer:   a.Security.Authorizer,
 	}
+	ctx = auditlog.WithCaller(ctx, a.Logger, auditlog.Caller{Principal: c.Principal, Host: c.Host, Listener: c.Listener, ClientID: c.ClientID})
 	return a.routes[req.Body.Key()].serve(ctx, c, req.Body)
 }

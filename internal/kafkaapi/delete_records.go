@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/errcode"
@@ -44,5 +45,15 @@ func (a *API) deleteBefore(ctx context.Context, tp meta.TopicPartition, offset b
 	if meta.IsInternal(tp.Topic) {
 		return 0, kerr.InvalidTopicException
 	}
-	return leader.DeleteRecords(ctx, offset)
+	from := leader.Offsets().Start
+	start, err = leader.DeleteRecords(ctx, offset)
+	// What moved decides what is logged. Kafka Streams asks whether or not there is
+	// anything to delete, and a leader that is deposed fails after it has deleted.
+	switch moved := max(start, leader.Offsets().Start); {
+	case moved > from:
+		auditlog.Record(ctx, nil, "deleted records", "topic", tp.Topic, "partition", tp.Partition, "from", from, "before", moved)
+	case err != nil:
+		auditlog.Record(ctx, err, "deleted records", "topic", tp.Topic, "partition", tp.Partition, "from", from, "before", offset)
+	}
+	return start, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/controller"
 	"github.com/winnow/winnow/internal/errcode"
@@ -32,6 +33,10 @@ func (h *Leadership) electLeaders(ctx context.Context, c *caller, req *kmsg.Elec
 		ctx, cancel := withTimeout(ctx, req.TimeoutMillis)
 		defer cancel()
 		errs = h.Controller.ElectLeaders(ctx, controller.Election(req.ElectionType), partitions)
+		for i, tp := range partitions {
+			auditlog.Record(ctx, errs[i], "elected a leader", "topic", tp.Topic, "partition", tp.Partition,
+				"unclean", controller.Election(req.ElectionType) == controller.Unclean)
+		}
 	}
 
 	for i, tp := range partitions {

@@ -3,6 +3,7 @@ package kafkaapi
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/auth"
@@ -13,6 +14,12 @@ import (
 func (a *API) envelope(ctx context.Context, c *caller, req *kmsg.EnvelopeRequest, resp *kmsg.EnvelopeResponse) {
 	if err := c.check(auth.ClusterAction, auth.Cluster()); err != nil {
 		resp.ErrorCode = errcode.Of(err)
+		return
+	}
+	// Without ACLs anyone passes that check, and these calls reach what no client
+	// may, such as the secrets of running erasures.
+	if !a.Security.Clustered {
+		resp.ErrorCode = kerr.InvalidRequest.Code
 		return
 	}
 	*resp = *a.Peers.Serve(ctx, req)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
@@ -33,6 +34,9 @@ func (h *Coordinators) offsetDelete(ctx context.Context, c *caller, req *kmsg.Of
 	if err != nil {
 		resp.ErrorCode, resp.Topics = errcode.Of(err), nil
 		return
+	}
+	for i, tp := range partitions {
+		auditlog.Record(ctx, errs[i], "deleted a group's offset", "group", req.Group, "topic", tp.Topic, "partition", tp.Partition)
 	}
 	codes.settle(errs, nil)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/errcode"
 )
@@ -13,6 +14,7 @@ func (h *Leadership) unregisterBroker(ctx context.Context, c *caller, req *kmsg.
 	err := c.check(auth.Alter, auth.Cluster())
 	if err == nil {
 		err = h.Controller.Unregister(ctx, req.BrokerID)
+		auditlog.Record(ctx, err, "unregistered a broker", "broker", req.BrokerID)
 	}
 	resp.ErrorCode, resp.ErrorMessage = errcode.Of(err), errcode.Message(err)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/txn"
@@ -38,6 +39,10 @@ func (h *Coordinators) writeTxnMarkers(ctx context.Context, c *caller, req *kmsg
 				Producer: txn.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch}, Commit: m.Committed,
 				CoordinatorEpoch: m.CoordinatorEpoch, EpochBumped: m.TransactionVersion >= 2,
 			}, partitions)
+			for i, tp := range partitions {
+				auditlog.Record(ctx, errs[i], "ended a transaction", "topic", tp.Topic, "partition", tp.Partition,
+					"producer_id", m.ProducerID, "committed", m.Committed)
+			}
 		}
 		codes.settle(errs, denied)
 		resp.Markers = append(resp.Markers, answer)

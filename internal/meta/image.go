@@ -131,9 +131,13 @@ func (m *Image) ClusterSettings() config.Values { return m.settings[NoNode] }
 // BrokerSettings returns what was set for one broker at run time.
 func (m *Image) BrokerSettings(id int32) config.Values { return m.settings[id] }
 
+// ImportedDefaults stands where a node's id would, for the settings that
+// config.Layers.Imported holds.
+const ImportedDefaults int32 = -2
+
 // Layers returns the settings of a node that was started with static.
 func (m *Image) Layers(node int32, static config.Values) config.Layers {
-	return config.Layers{Broker: m.settings[node], Cluster: m.settings[NoNode], Static: static}
+	return config.Layers{Broker: m.settings[node], Cluster: m.settings[NoNode], Static: static, Imported: m.settings[ImportedDefaults]}
 }
 
 // SettingsChanged reports whether the cluster's or any broker's settings may

@@ -19,6 +19,9 @@ type partitions struct {
 
 // startPartitions recovers the logs, joins the cluster and takes up the roles that it gives.
 func (s *Server) startPartitions(ctx context.Context) error {
+	if err := s.controller.RepairInternalTopics(ctx); err != nil {
+		return err
+	}
 	s.peers = peer.NewPool(peer.Options{
 		NodeID: s.nodeID(), Address: s.peerAddress, Dial: s.security.Peer.Dial, Login: s.security.Peer.Login,
 	})
@@ -39,6 +42,7 @@ func (s *Server) startPartitions(ctx context.Context) error {
 	if err := s.controller.Join(ctx, s.replicas.LogEnd, losses...); err != nil {
 		return err
 	}
+	s.reportSettings()
 	s.replicas.Apply(s.controller.Image())
 	s.onStopDo(s.controller.Watcher().Subscribe(func(previous, next *meta.Image) {
 		s.replicas.Apply(next)

@@ -43,7 +43,8 @@ var topicConfigs = []configChoice{
 
 var brokerConfigs = []configChoice{
 	{"log.cleanup.policy", "compact", []string{"delete", "compact,delete", "none"}},
-	{"log.retention.ms", "86400000", []string{"-1", "soon"}},
+	{"log.retention.ms", "86400000", []string{"-1", "-5", "0", "soon"}},
+	{"log.cleaner.threads", "2", []string{"-1"}},
 	{"log.retention.hours", "24", []string{"-1"}},
 	{"log.retention.bytes", "1000000000", []string{"-1"}},
 	{"log.segment.bytes", "2000000", []string{"100"}},
@@ -58,6 +59,12 @@ var brokerConfigs = []configChoice{
 // controller sets for the whole cluster as it starts.
 func comparableConfig(name string) bool {
 	return !slices.Contains([]string{"erasure.deadline.ms", "flush.before.ack", "min.insync.replicas"}, name)
+}
+
+// hasOwnDefault reports whether a value is the default maximum compaction lag:
+// unlimited in Kafka, and 7 days after the minimum lag in Winnow.
+func hasOwnDefault(name string, source kmsg.ConfigSource) bool {
+	return strings.HasSuffix(name, "max.compaction.lag.ms") && source == kmsg.ConfigSourceDefaultConfig
 }
 
 func (s *session) config(choices []configChoice) (name string, value *string) {
@@ -151,6 +158,17 @@ func (s *session) describeConfigs(r resource, names []string) {
 	for i := range response.Resources {
 		described := &response.Resources[i]
 		described.Configs = slices.DeleteFunc(described.Configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool { return !comparableConfig(c.Name) })
+		for j := range described.Configs {
+			c := &described.Configs[j]
+			if hasOwnDefault(c.Name, c.Source) {
+				c.Value = nil
+			}
+			for k, synonym := range c.ConfigSynonyms {
+				if hasOwnDefault(synonym.Name, synonym.Source) {
+					c.ConfigSynonyms[k].Value = nil
+				}
+			}
+		}
 	}
 	s.record(request, response)
 }

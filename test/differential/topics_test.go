@@ -29,6 +29,11 @@ func (s *session) createTopics() {
 	for i := range response.Topics {
 		created := &response.Topics[i]
 		created.Configs = slices.DeleteFunc(created.Configs, func(c kmsg.CreateTopicsResponseTopicConfig) bool { return !comparableConfig(c.Name) })
+		for j, c := range created.Configs {
+			if hasOwnDefault(c.Name, kmsg.ConfigSource(c.Source)) {
+				created.Configs[j].Value = nil
+			}
+		}
 		if request.ValidateOnly {
 			created.TopicID = [16]byte{} // Kafka makes one up.
 		} else if created.TopicID != [16]byte{} {

@@ -3,6 +3,8 @@ package security
 import (
 	"bytes"
 	"crypto/tls"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"errors"
 	"net/http"
 	"os"
@@ -187,4 +189,35 @@ func TestFilesArePrivateToTheirOwner(t *testing.T) {
 		}
 		return err
 	}))
+}
+
+func TestADenialMatchesTheCertificatesOwnBytes(t *testing.T) {
+	t.Parallel()
+	ca := authtest.NewAuthority(t)
+	node := harness.Winnow.NewNode(t, append(certificates(t, ca), speak("SSL"), "ssl.client.auth=required",
+		standardAuthorizer, "super.users=User:CN=admin")...)
+	node.ClientOptions = []kgo.Opt{kgo.DialTLSConfig(ca.ClientTLS(ca.Issue("admin")))}
+	node.Start()
+	node.CreateTopic(protectedTopic, 1, 1)
+	_, err := node.Admin().CreateACLs(t.Context(), kadm.NewACLs().Topics(protectedTopic).ResourcePatternType(kadm.ACLPatternLiteral).
+		Operations(kadm.OpAll).Allow("User:*").Deny("User:2.5.4.42=#0c03416e6e"))
+	harness.Check(t, err)
+
+	for tag, want := range map[int]error{asn1.TagUTF8String: kerr.TopicAuthorizationFailed, asn1.TagPrintableString: nil} {
+		givenName := pkix.AttributeTypeAndValue{Type: asn1.ObjectIdentifier{2, 5, 4, 42}, Value: asn1.RawValue{Tag: tag, Bytes: []byte("Ann")}}
+		holder := ca.IssueTo(pkix.Name{ExtraNames: []pkix.AttributeTypeAndValue{givenName}})
+		topics, err := kadm.NewClient(node.Client(kgo.DialTLSConfig(ca.ClientTLS(holder)))).ListTopics(t.Context(), protectedTopic)
+		if err = errors.Join(err, topics.Error()); !errors.Is(err, want) {
+			t.Errorf("a string of type %d: got %v, want %v", tag, err, want)
+		}
+	}
+}
+
+func TestASingleNodeTakesNoCallFromABroker(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	call := &kmsg.EnvelopeRequest{RequestData: []byte(`{"method":"admin.groups","timeout_ms":5000,"argument":{}}`)}
+	if resp := harness.Dial(t, node.Addr).Call(call).(*kmsg.EnvelopeResponse); resp.ErrorCode == 0 {
+		t.Errorf("the call was served: %s", resp.ResponseData)
+	}
 }
