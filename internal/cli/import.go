@@ -11,19 +11,21 @@ import (
 func newImportCommand() *cobra.Command {
 	var opts migrate.Options
 	var properties string
-	var asJSON bool
+	var asJSON, kafkaDefaults bool
 	cmd := &cobra.Command{
 		Use:   "import KAFKA_LOG_DIR... --into DIR",
 		Short: "Turn a stopped Kafka's folders into a Winnow folder",
 		Long: `Copy the folders of a stopped Apache Kafka (KRaft, 3.9 or 4.x) into the data
 folder of one Winnow node, with the same offsets, topic ids, settings, group
-positions and transaction outcomes. The source is never changed.
+positions, transaction outcomes, ACLs, SCRAM users and quotas. The source is
+never changed.
 
 Give every log folder of every broker that holds the only in-sync copy of a
 partition. Defaults in Kafka's properties file, such as log.retention.hours, are
-not in those folders: pass the file with --properties, or serve with it.`,
+not in those folders, and a guess could delete data: pass the file with
+--properties, or say with --kafka-defaults that it set none.`,
 		Example: `  winnow import /var/lib/kafka --into /var/lib/winnow --properties server.properties
-  winnow import broker1 broker2 broker3 --into winnow-data`,
+  winnow import broker1 broker2 broker3 --into winnow-data --kafka-defaults`,
 		Args: arguments("KAFKA_LOG_DIR..."),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if opts.Sources = args; opts.Into == "" {
@@ -33,6 +35,10 @@ not in those folders: pass the file with --properties, or serve with it.`,
 				opts.NodeID = -1
 			} else if opts.NodeID < 0 {
 				return usagef("--node-id must not be negative")
+			}
+			if properties == "" && !kafkaDefaults {
+				return usagef("give Kafka's file with --properties, or --kafka-defaults if Kafka ran on its default settings: " +
+					"its folders do not hold settings such as log.retention.hours, and a guess could delete data")
 			}
 			if properties != "" {
 				if opts.Static, err = migrate.ReadDefaults(properties); err != nil {
@@ -54,7 +60,9 @@ not in those folders: pass the file with --properties, or serve with it.`,
 		},
 	}
 	cmd.Flags().StringVar(&opts.Into, "into", "", "the new data folder, which must be empty or missing")
-	cmd.Flags().StringVar(&properties, "properties", "", "Kafka's properties file, whose defaults for topics become the cluster's")
+	cmd.Flags().StringVar(&properties, "properties", "", "a Kafka broker's properties file, whose defaults apply where Winnow's own file gives none")
+	cmd.Flags().BoolVar(&kafkaDefaults, "kafka-defaults", false, "Kafka ran on its default settings, such as 7 days of retention")
+	cmd.MarkFlagsMutuallyExclusive("properties", "kafka-defaults")
 	cmd.Flags().Int32Var(&opts.NodeID, "node-id", 0, "node.id of the new node (default: that of the first broker)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd

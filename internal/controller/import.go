@@ -18,7 +18,11 @@ type Seed struct {
 	NextProducerID  int64
 	ClusterSettings config.Values
 	BrokerSettings  config.Values
-	Topics          []SeedTopic
+	// FileDefaults become config.Layers.Imported.
+	FileDefaults config.Values
+	Topics       []SeedTopic
+	// AddRecords writes what other packages keep in the metadata, such as ACLs.
+	AddRecords func(*meta.Draft)
 }
 
 // SeedTopic is one topic of a Seed.
@@ -36,6 +40,10 @@ func Import(ctx context.Context, store meta.Store, seed Seed) error {
 	d.SetCluster(meta.Cluster{ID: seed.ClusterID, NextProducerID: seed.NextProducerID})
 	d.SetSettings(meta.NoNode, seed.ClusterSettings)
 	d.SetSettings(seed.Node, seed.BrokerSettings)
+	d.SetSettings(meta.ImportedDefaults, seed.FileDefaults)
+	if seed.AddRecords != nil {
+		seed.AddRecords(d)
+	}
 	replicas := []int32{seed.Node}
 	for _, t := range seed.Topics {
 		if err := checkNameIsFree(&d.Image, t.Name); err != nil {

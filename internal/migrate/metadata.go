@@ -20,10 +20,13 @@ const (
 	configRecord           = 4
 	partitionChangeRecord  = 5
 	removeTopicRecord      = 9
+	delegationTokenRecord  = 10
 	scramUserRecord        = 11
 	quotaRecord            = 14
 	producerIDsRecord      = 15
 	aclRecord              = 18
+	removeACLRecord        = 19
+	removeScramUserRecord  = 22
 	beginTransactionRecord = 23
 	endTransactionRecord   = 24
 	abortTransactionRecord = 25
@@ -49,10 +52,13 @@ var decoders = map[uint32]struct {
 	removeTopicRecord:     {0, (*metadata).removeTopic},
 	producerIDsRecord:     {0, (*metadata).allocateProducerIDs},
 	clearEligibleRecord:   {0, (*metadata).clearEligible},
+	aclRecord:             {0, (*metadata).addACL},
+	removeACLRecord:       {0, (*metadata).removeACL},
+	scramUserRecord:       {0, (*metadata).setScramCredential},
+	removeScramUserRecord: {0, (*metadata).removeScramCredential},
+	quotaRecord:           {0, (*metadata).setQuota},
+	delegationTokenRecord: {0, (*metadata).addDelegationToken},
 }
-
-// leftBehind names what the log may hold that is not imported.
-var leftBehind = map[uint32]string{aclRecord: "ACLs", scramUserRecord: "SCRAM users", quotaRecord: "quotas"}
 
 // metadata is the state of a Kafka cluster, as far as an import needs it.
 type metadata struct {
@@ -61,7 +67,7 @@ type metadata struct {
 	topicSettings  map[string]config.Values
 	brokerSettings map[string]config.Values // by node id; "" is the cluster
 	nextProducerID int64
-	leftBehind     map[string]bool
+	security
 
 	// The log ends here.
 	epoch batch.Epoch
@@ -93,7 +99,7 @@ func (p *kafkaPartition) trusted() []int32 {
 
 func newMetadata() *metadata {
 	return &metadata{
-		topics: map[meta.TopicID]*kafkaTopic{}, removed: map[meta.TopicID]bool{}, leftBehind: map[string]bool{},
+		topics: map[meta.TopicID]*kafkaTopic{}, removed: map[meta.TopicID]bool{}, security: newSecurity(),
 		topicSettings: map[string]config.Values{}, brokerSettings: map[string]config.Values{},
 	}
 }
@@ -125,8 +131,6 @@ func (m *metadata) apply(value []byte) error {
 	case m.undecided != nil:
 		m.undecided = append(m.undecided, slices.Clone(value))
 		return nil
-	case leftBehind[kind] != "":
-		m.leftBehind[leftBehind[kind]] = true
 	}
 	decoder, ok := decoders[kind]
 	if !ok {

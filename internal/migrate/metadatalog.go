@@ -87,6 +87,9 @@ func segmentFiles(fsys vfs.FS, folder string) ([]segmentFile, error) {
 	return files, err
 }
 
+// errDamaged follows the position of a batch that fails its checksum.
+var errDamaged = errors.New("is damaged")
+
 // scanWhole fails on any damage but a torn tail, and on that too unless mayBeTorn.
 func scanWhole(fsys vfs.FS, path string, mayBeTorn bool, visit func(batch.Batch) error) error {
 	file, err := fsys.Open(path)
@@ -103,7 +106,7 @@ func scanWhole(fsys vfs.FS, path string, mayBeTorn bool, visit func(batch.Batch)
 			return visit(b)
 		}, func(d storage.Damage) {
 			if !mayBeTorn || d.Next != math.MaxInt64 {
-				damage = fmt.Errorf("the batch at position %d is damaged", d.Position)
+				damage = fmt.Errorf("the batch at position %d %w", d.Position, errDamaged)
 			}
 		})
 	}

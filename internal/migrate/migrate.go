@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
@@ -28,8 +28,8 @@ type Options struct {
 	Into string
 	// NodeID is that of the new node. If it is negative, the first broker's is kept.
 	NodeID int32
-	// Static comes from ReadDefaults, or is nil. Those defaults are not in the
-	// metadata log, and become the cluster's.
+	// Static comes from ReadDefaults, or is nil if Kafka ran on its own defaults.
+	// These values are not in the metadata log.
 	Static config.Values
 	// Progress, if set, is called before each partition is copied.
 	Progress func(doneBytes, totalBytes int64)
@@ -37,10 +37,13 @@ type Options struct {
 
 // Result describes a finished import.
 type Result struct {
-	Into      string  `json:"into"`
-	ClusterID string  `json:"cluster_id"`
-	NodeID    int32   `json:"node_id"`
-	Topics    []Topic `json:"topics"`
+	Into       string  `json:"into"`
+	ClusterID  string  `json:"cluster_id"`
+	NodeID     int32   `json:"node_id"`
+	Topics     []Topic `json:"topics"`
+	ACLs       int     `json:"acls"`
+	ScramUsers int     `json:"scram_users"`
+	Quotas     int     `json:"quotas"`
 	// Notes are sentences on what was left out or needs attention.
 	Notes []string `json:"notes"`
 }
@@ -65,9 +68,10 @@ type importer struct {
 }
 
 // plan is all that will be copied. Making it checks everything that can be
-// checked without reading the segments.
+// checked before anything is written.
 type plan struct {
 	defaults       config.Layers
+	security       auth.Imported
 	nextProducerID int64
 	topics         []plannedTopic
 	bytes          int64
@@ -102,7 +106,7 @@ func Import(ctx context.Context, opts Options) (_ Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	p, err := im.plan(m)
+	p, err := im.plan(ctx, m)
 	if err != nil {
 		return Result{}, err
 	}
@@ -140,7 +144,7 @@ func (im *importer) openSources() error {
 	return nil
 }
 
-func (im *importer) plan(m *metadata) (*plan, error) {
+func (im *importer) plan(ctx context.Context, m *metadata) (*plan, error) {
 	if err := im.checkAllKnown(m); err != nil {
 		return nil, err
 	}
@@ -159,13 +163,16 @@ func (im *importer) plan(m *metadata) (*plan, error) {
 			im.notef("Share groups are left out: Winnow does not have them.")
 			continue
 		}
+		if t.name == meta.ErasuresTopic {
+			return nil, fmt.Errorf("the name %s is reserved in Winnow: copy that topic to another name in Kafka, and delete it", t.name)
+		}
 		planned := plannedTopic{kafkaTopic: t}
 		if planned.settings, err = im.topicSettings(t.name, m.topicSettings[t.name], defaults); err != nil {
 			return nil, err
 		}
 		for i := range int32(len(t.partitions)) {
 			tp := meta.TopicPartition{Topic: t.name, Partition: i}
-			from, err := im.planCopy(t, tp)
+			from, err := im.planCopy(ctx, t, tp)
 			if absent, ok := errors.AsType[missingCopy](err); ok {
 				missing = append(missing, absent.Error())
 				continue
@@ -179,11 +186,11 @@ func (im *importer) plan(m *metadata) (*plan, error) {
 	if missing != nil {
 		return nil, fmt.Errorf("no given folder holds an in-sync copy of %s", words.List(missing))
 	}
-	if im.Static == nil {
-		im.notef("Defaults in Kafka's properties file, such as log.retention.hours, were not read: serve with the same ones.")
+	if p.security, err = im.planSecurity(m); err != nil {
+		return nil, err
 	}
-	if len(m.leftBehind) > 0 {
-		im.notef("Kafka had %s, which are left out: create them again before clients connect.", words.List(slices.Sorted(maps.Keys(m.leftBehind))))
+	if im.Static == nil {
+		im.notef("Kafka is taken to have run on its defaults, which keep records for 7 days where a topic does not say otherwise.")
 	}
 	return p, nil
 }

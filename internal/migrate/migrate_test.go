@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/config"
@@ -67,6 +68,12 @@ func setting(kind int8, resource, name, value string) []byte {
 	return record
 }
 
+func denial(principal string) []byte {
+	record := kbin.AppendCompactString(append(kbin.AppendUuid(frame(aclRecord), eventsID), byte(kmsg.ACLResourceTypeTopic)), "events")
+	record = kbin.AppendCompactString(append(record, byte(kmsg.ACLResourcePatternTypeLiteral)), principal)
+	return append(kbin.AppendCompactString(record, "*"), byte(kmsg.ACLOperationAll), byte(kmsg.ACLPermissionTypeDeny))
+}
+
 // logOf gives each value a batch of its own, dated a month ago.
 func logOf(values ...[]byte) []byte {
 	var log []byte
@@ -118,6 +125,23 @@ func TestLongestInSyncCopyIsTakenByTheNewestMetadata(t *testing.T) {
 	}
 }
 
+func TestAWholeCopyIsPreferredToADamagedOne(t *testing.T) {
+	metadata, records := eventsOn(1, 2), logOf(slices.Repeat([][]byte{[]byte("value")}, 4)...)
+	damaged := func(node int) string {
+		half := len(records) / 2
+		closed := slices.Clone(records[:half])
+		closed[70] ^= 1
+		return put(t, put(t, broker(t, node, 0, metadata...), eventsLog, closed), "events-0/00000000000000000002.log", records[half:])
+	}
+	for want, sources := range map[bool][]string{false: {damaged(1), broker(t, 2, 4, metadata...)}, true: {damaged(1), damaged(2)}} {
+		result, err := Import(t.Context(), optionsFor(t, sources...))
+		must(t, err)
+		if noted := strings.Contains(strings.Join(result.Notes, " "), "damaged"); noted != want || !want && result.Topics[0].Records != 4 {
+			t.Errorf("got %+v", result)
+		}
+	}
+}
+
 func TestDeletionThatOnlyOneCopyKnowsOfIsKept(t *testing.T) {
 	metadata := append(eventsOn(1, 2), inSync(1))
 	stoppedFirst := put(t, broker(t, 2, 4, metadata...), "log-start-offset-checkpoint", []byte("0\n1\nevents 0 3\n"))
@@ -139,10 +163,10 @@ func TestEligibleReplicaIsTrustedUntilKafkaClearsIt(t *testing.T) {
 }
 
 func TestWhatIsLeftOutOrAboutToExpireIsNoted(t *testing.T) {
-	source := broker(t, 1, 3, append(eventsOn(1), setting(topicResource, "events", "message.format.version", "3.0"), frame(aclRecord))...)
+	source := broker(t, 1, 3, append(eventsOn(1), setting(topicResource, "events", "message.format.version", "3.0"), frame(delegationTokenRecord))...)
 	result, err := Import(t.Context(), optionsFor(t, source))
 	must(t, err)
-	for _, want := range []string{"message.format.version is left out", "did not stop cleanly", "ACLs", "were not read", "retention will delete 3 records"} {
+	for _, want := range []string{"message.format.version is left out", "did not stop cleanly", "Delegation tokens", "on its defaults", "retention will delete 3 records"} {
 		if notes := strings.Join(result.Notes, "\n"); !strings.Contains(notes, want) {
 			t.Errorf("%q is missing from:\n%s", want, notes)
 		}
@@ -153,6 +177,23 @@ func TestWhatIsLeftOutOrAboutToExpireIsNoted(t *testing.T) {
 	must(t, err)
 	if result, err = Import(t.Context(), options); err != nil || result.Topics[0].ExpiredRecords > 0 {
 		t.Errorf("with Kafka's own defaults: %+v, %v", result, err)
+	}
+}
+
+func TestOnlyAStricterLiveMinInSyncOutranksALaterFile(t *testing.T) {
+	later := config.Values{"min.insync.replicas": "2"}
+	for _, c := range []struct {
+		file, live string
+		want       int
+	}{{"1", "1", 2}, {"3", "3", 2}, {"3", "1", 2}, {"1", "3", 3}} {
+		m := newMetadata()
+		must(t, m.apply(setting(brokerResource, "", "min.insync.replicas", c.live)))
+		layers, err := (&importer{Options: Options{Static: config.Values{"min.insync.replicas": c.file}}}).defaults(m)
+		must(t, err)
+		layers.Static = later
+		if got := config.MinInSyncReplicas.In(layers); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
 	}
 }
 
@@ -172,6 +213,7 @@ func TestRefusalNamesTheCauseAndLeavesNothing(t *testing.T) {
 		"remote storage":                      {with(setting(topicResource, "events", "remote.storage.enable", "true"))},
 		"differ in log.retention.ms":          {with(setting(brokerResource, "2", "log.retention.ms", "5")), broker(t, 2, 1)},
 		"to cluster xyz":                      {with(), put(t, with(), "meta.properties", []byte("version=1\ncluster.id=xyz\nnode.id=2"))},
+		"is not UTF-8":                        {with(denial("User:zo\xeb"))},
 		"KRaft":                               {put(t, with(), "meta.properties", []byte("version=0\nbroker.id=1"))},
 		"has no meta.properties":              {t.TempDir()},
 		"being compacted":                     {put(t, with(), eventsLog+".swap", nil)},
@@ -204,7 +246,8 @@ func TestImportThatStopsHalfwayIsUndone(t *testing.T) {
 }
 
 func FuzzMetadataRecord(f *testing.F) {
-	for _, record := range append(eventsOn(1, 2), inSync(1), setting(brokerResource, "", "a", "b"), frame(endTransactionRecord)) {
+	for _, record := range append(eventsOn(1, 2), inSync(1), setting(brokerResource, "", "a", "b"), frame(endTransactionRecord),
+		denial("User:ann"), frame(quotaRecord), frame(scramUserRecord)) {
 		f.Add(record)
 	}
 	f.Fuzz(func(t *testing.T, record []byte) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/meta"
 )
 
 // decidesLifetime reports whether guessing a setting could delete data early.
@@ -43,14 +44,8 @@ func (im *importer) defaults(m *metadata) (config.Layers, error) {
 	if err != nil {
 		return config.Layers{}, err
 	}
-	static := config.Layers{Static: im.Static}
-	for _, setting := range config.TopicTable() {
-		_, set := cluster[setting.BrokerName()]
-		if entry := static.Describe(setting); !set && entry.Source == config.SourceStatic && entry.Value != nil {
-			cluster[setting.BrokerName()] = *entry.Value
-		}
-	}
-	layers := config.Layers{Cluster: cluster}
+	layers := config.Layers{Cluster: cluster, Imported: im.Static}
+	dropKafkasOwnMinInSync(cluster, config.Layers{Imported: im.Static})
 	var first int32
 	for i, node := range im.brokers(m) {
 		own, err := im.usable(config.ScopeBroker, fmt.Sprint("Broker ", node), m.brokerSettings[fmt.Sprint(node)])
@@ -67,6 +62,16 @@ func (im *importer) defaults(m *metadata) (config.Layers, error) {
 		}
 	}
 	return layers, nil
+}
+
+// dropKafkasOwnMinInSync removes a min.insync.replicas that asks for no more than
+// the layers beneath it. Kafka copies that value from its file to the cluster and
+// to __transaction_state, and the copy would outrank every later file.
+func dropKafkasOwnMinInSync(values config.Values, beneath config.Layers) {
+	key := config.MinInSyncReplicas
+	if key.In(config.Layers{Topic: values}) <= key.In(beneath) {
+		delete(values, key.Name)
+	}
 }
 
 // brokers lists the given nodes that hold partitions, in the order of their folders.
@@ -96,24 +101,36 @@ func (im *importer) topicSettings(name string, values config.Values, defaults co
 	if err != nil {
 		return nil, err
 	}
+	if name == meta.TransactionsTopic {
+		dropKafkasOwnMinInSync(kept, defaults)
+	}
 	if err := config.ValidateTopic(defaults.WithTopic(kept)); err != nil {
 		return nil, fmt.Errorf("topic %s: %w", name, err)
 	}
 	return kept, nil
 }
 
-// ReadDefaults reads the defaults for topics from Kafka's properties file, and
-// leaves the rest of the file unjudged.
+// expirySettings decide how long the state of groups, transactions and producers stays.
+var expirySettings = []string{
+	config.OffsetsRetentionMinutes.Name, config.TransactionalIDExpirationMs.Name, config.ProducerIDExpirationMs.Name,
+}
+
+// ReadDefaults reads from a Kafka broker's properties file the defaults for topics
+// and the expirySettings. It leaves the rest of the file unjudged.
 func ReadDefaults(path string) (config.Values, error) {
 	values, err := config.ReadProperties(path)
 	if err != nil {
 		return nil, err
 	}
+	if !slices.Contains(config.ProcessRoles.In(config.Layers{Static: values}), "broker") {
+		return nil, fmt.Errorf("%s is a controller's file, and retention is set in a broker's", path)
+	}
 	defaults := config.Values{}
 	for name, value := range values {
 		name = strings.ToLower(name)
-		forTopics := strings.HasPrefix(name, "log.") && !strings.HasPrefix(name, "log.dir")
-		if forTopics || slices.ContainsFunc(config.TopicTable(), func(s *config.Setting) bool { return s.BrokerName() == name }) {
+		forLogs := strings.HasPrefix(name, "log.") && !strings.HasPrefix(name, "log.dir")
+		forTopics := slices.ContainsFunc(config.TopicTable(), func(s *config.Setting) bool { return s.BrokerName() == name })
+		if forLogs || forTopics || slices.Contains(expirySettings, name) {
 			defaults[name] = value
 		}
 	}

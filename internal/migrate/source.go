@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -107,9 +108,9 @@ func (m missingCopy) Error() string {
 	return fmt.Sprintf("%s (last in sync on %s)", m.TopicPartition, words.Numbered("broker", m.trusted))
 }
 
-// planCopy picks the longest of the copies that Kafka's controller trusted. Any
+// planCopy picks the best of the copies that Kafka's controller trusted. Any
 // other may lack acknowledged records, or hold deleted ones.
-func (im *importer) planCopy(t *kafkaTopic, tp meta.TopicPartition) (planned plannedCopy, err error) {
+func (im *importer) planCopy(ctx context.Context, t *kafkaTopic, tp meta.TopicPartition) (planned plannedCopy, err error) {
 	p := t.partitions[tp.Partition]
 	if p == nil {
 		return planned, fmt.Errorf("%s is not in the metadata log", tp)
@@ -125,7 +126,7 @@ func (im *importer) planCopy(t *kafkaTopic, tp meta.TopicPartition) (planned pla
 	if len(copies) == 0 {
 		return planned, missingCopy{tp, slices.Sorted(slices.Values(p.trusted()))}
 	}
-	if planned.source, err = longest(im.fs, copies, tp); err != nil {
+	if planned.source, err = bestCopy(ctx, im.fs, copies, tp); err != nil {
 		return planned, err
 	}
 	planned.bytes, err = checkSegments(im.fs, planned.folderOf(tp))
@@ -146,24 +147,6 @@ func (im *importer) copiesOf(topic meta.TopicID, tp meta.TopicPartition) ([]*sou
 	return copies, nil
 }
 
-func longest(fsys vfs.FS, copies []*source, tp meta.TopicPartition) (*source, error) {
-	if len(copies) == 1 {
-		return copies[0], nil
-	}
-	var best *source
-	var bestEnd logEnd
-	for _, s := range copies {
-		end, err := endOf(fsys, s.folderOf(tp))
-		if err != nil {
-			return nil, err
-		}
-		if best == nil || cmp.Or(cmp.Compare(end.epoch, bestEnd.epoch), cmp.Compare(end.offset, bestEnd.offset)) > 0 {
-			best, bestEnd = s, end
-		}
-	}
-	return best, nil
-}
-
 // neverWritten recognises a partition for which Kafka had yet to write the topic id.
 func (im *importer) neverWritten(folder string) bool {
 	files, err := segmentFiles(im.fs, folder)
@@ -172,24 +155,6 @@ func (im *importer) neverWritten(folder string) bool {
 	}
 	info, err := im.fs.Stat(files[0].path)
 	return err == nil && info.Size() == 0
-}
-
-type logEnd struct {
-	epoch  batch.Epoch
-	offset batch.Offset
-}
-
-func endOf(fsys vfs.FS, folder string) (logEnd, error) {
-	files, err := segmentFiles(fsys, folder)
-	end := logEnd{epoch: -1}
-	for i := len(files) - 1; i >= 0 && err == nil && end.epoch < 0; i-- {
-		end.offset = max(end.offset, files[i].base)
-		err = scanWhole(fsys, files[i].path, true, func(b batch.Batch) error {
-			end = logEnd{b.LeaderEpoch(), max(end.offset, b.NextOffset())}
-			return nil
-		})
-	}
-	return end, err
 }
 
 // checkSegments returns the bytes in a partition, unless Winnow could not read them.

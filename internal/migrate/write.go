@@ -93,7 +93,8 @@ func (im *importer) undo(keepFolder bool) error {
 func (im *importer) copyTopics(ctx context.Context, store *storage.Store, p *plan) (controller.Seed, error) {
 	seed := controller.Seed{
 		ClusterID: im.result.ClusterID, Node: im.result.NodeID, NextProducerID: p.nextProducerID,
-		ClusterSettings: p.defaults.Cluster, BrokerSettings: p.defaults.Broker,
+		ClusterSettings: p.defaults.Cluster, BrokerSettings: p.defaults.Broker, FileDefaults: p.defaults.Imported,
+		AddRecords: p.security.Store,
 	}
 	if dir := store.Dirs()[0]; dir.Err == nil && dir.FreeBytes < p.bytes {
 		return seed, fmt.Errorf("%s has %s bytes free, and the copy needs %s", im.Into, words.Number(dir.FreeBytes), words.Number(p.bytes))

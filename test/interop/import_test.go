@@ -166,7 +166,7 @@ func TestFolderThatKafkaWroteIsInspectedAndImported(t *testing.T) {
 	carryOn(t, winnow)
 	readAsGroup(t, winnow.Endpoint, newProtocolGroup, "9:p=on Winnow")
 
-	elsewhere := harness.CLI(t, "import", kafka.DataDir, "--into", filepath.Join(t.TempDir(), "data"))
+	elsewhere := harness.CLI(t, "import", kafka.DataDir, "--into", filepath.Join(t.TempDir(), "data"), "--kafka-defaults")
 	harness.Check(t, os.RemoveAll(kafka.PartitionDir("payments", 1)))
 	requireRefusal(t, elsewhere, "payments-1")
 	harness.Check(t, os.RemoveAll(kafka.PartitionDir("__cluster_metadata", 0)))
