@@ -3,7 +3,7 @@
   <groupId>winnow.test</groupId>
   <artifactId>lint</artifactId>
   <version>1</version>
-  <description>The Java linter, and what the Java drivers compile against.</description>
+  <description>The Java linter, and what the Java files compile against.</description>
   <dependencies>
     <dependency>
       <groupId>com.puppycrawl.tools</groupId>
@@ -13,6 +13,11 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-streams</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
       <version>4.4.0</version>
     </dependency>
   </dependencies>

@@ -25,6 +25,7 @@ public class Settings {
           "controller.listener.names", "CONTROLLER",
           "controller.quorum.bootstrap.servers", "127.0.0.1:9093");
 
+  /** Lists the names, or answers each line of the input. */
   public static void main(String[] args) throws IOException {
     if (args.length > 0) {
       new TreeSet<>(AbstractKafkaConfig.CONFIG_DEF.names()).forEach(System.out::println);
