@@ -196,3 +196,25 @@ func TestRequestsPastALimitAreRefused(t *testing.T) {
 		t.Errorf("one order too many: %v", err)
 	}
 }
+
+func TestASlowScanIsNotBlamedOnTheReplicas(t *testing.T) {
+	withBroker(t, func(b *broker) {
+		topic, p := b.createTopic("events", 1, compacted), b.partition("events", 0)
+		b.write(p, nil, "ann=secret bob=1")
+		// The worker's wait is over before it has written its tombstone.
+		w := &worker{Options: b.opts, keys: newKeySet([][]byte{[]byte("ann")}).index(), deadline: time.Now()}
+		syncing := make(chan struct{})
+		b.disk.Intercept(func(call memfs.Call) error {
+			if call.Op == memfs.OpSync && call.Name == firstSegment {
+				<-syncing
+			}
+			return nil
+		})
+		var out result
+		err := w.run(b.t.Context(), task{Kind: taskFence, Target: target{topic.Name, topic.ID, 0}}, &out)
+		close(syncing)
+		if err == nil || out.Uncommitted || !strings.Contains(err.Error(), "not committed yet") {
+			b.t.Fatalf("with its one replica in sync, the fence gave %v and %+v", err, out)
+		}
+	})
+}

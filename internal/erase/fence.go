@@ -33,14 +33,19 @@ func (w *worker) fence(ctx context.Context, p *replica.Partition, t task, out *r
 			return err
 		}
 	}
-	stable := w.awaitStable(ctx, p, out.Proposal.End)
+	w.awaitStable(ctx, p, out.Proposal.End)
+	// The wait may have been cut short by a long scan, so its end says nothing of the cause.
+	offsets := p.Offsets()
+	state := t.Target.in(w.Controller.Image())
 	switch {
-	case !leadsUnder(p, out.Proposal):
+	case state == nil || !leadsUnder(p, out.Proposal):
 		return errors.New("the partition's leader has changed")
-	case stable:
+	case offsets.LastStable >= out.Proposal.End:
 		return nil
-	case p.Offsets().HighWatermark >= out.Proposal.End:
+	case offsets.HighWatermark >= out.Proposal.End:
 		return errors.New("a transaction is still open")
+	case state.MayCommit(p.Settings().MinInSyncReplicas):
+		return errors.New("its latest records are not committed yet")
 	}
 	out.Uncommitted = true
 	return errors.New("too few replicas are in sync to commit")
