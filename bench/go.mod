@@ -20,4 +20,6 @@ replace github.com/winnow/winnow => ../
 
 require github.com/winnow/winnow/test v0.0.0
 
+require github.com/creack/pty v1.1.24 // indirect
+
 replace github.com/winnow/winnow/test => ../test

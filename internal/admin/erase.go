@@ -12,6 +12,7 @@ import (
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/erase"
 	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/meta"
 )
 
 const (
@@ -25,10 +26,15 @@ type EraseRequest struct {
 	Topic string
 	// Pattern is a regular expression for whole topic names. It matches neither
 	// internal topics nor those that the caller may not describe.
-	Pattern     string
+	Pattern string
+	// TopicIDs, if there are any, are the topics that a dry run listed. The request
+	// covers only those, and fails if one of them is gone.
+	TopicIDs    []meta.TopicID
 	Keys        [][]byte
 	Reference   string
 	NoTombstone bool
+	// Token is as in erase.Request.
+	Token string
 }
 
 // EraseDryRun counts what Erase would remove. It needs the same rights.
@@ -37,7 +43,12 @@ func (s *Service) EraseDryRun(ctx context.Context, who auth.Identity, request Er
 	if err != nil {
 		return erase.Estimate{}, err
 	}
-	return s.opts.Erasures.Estimate(ctx, order)
+	var estimate erase.Estimate
+	err = acrossFailover(ctx, func() (err error) {
+		estimate, err = s.opts.Erasures.Estimate(ctx, order)
+		return err
+	})
+	return estimate, err
 }
 
 // Erase returns a pending receipt once the order is durable; ask Receipt for its
@@ -51,7 +62,10 @@ func (s *Service) Erase(ctx context.Context, who auth.Identity, request EraseReq
 }
 
 func (s *Service) eraseOrder(ctx context.Context, who auth.Identity, request EraseRequest) (order erase.Request, err error) {
-	order = erase.Request{Keys: request.Keys, RequestedBy: who.Principal, Reference: request.Reference, NoTombstone: request.NoTombstone}
+	order = erase.Request{
+		Keys: request.Keys, RequestedBy: who.Principal, Reference: request.Reference,
+		NoTombstone: request.NoTombstone, Token: request.Token,
+	}
 	// This node may not have heard yet of a topic or a partition that holds the keys.
 	if err := s.opts.Controller.Sync(ctx); err != nil {
 		return order, err
@@ -62,6 +76,11 @@ func (s *Service) eraseOrder(ctx context.Context, who auth.Identity, request Era
 		return order, invalidField("topic", "give either a topic or a pattern")
 	case request.Pattern != "":
 		if names, err = s.matchingTopics(who, request.Pattern); err != nil {
+			return order, err
+		}
+	}
+	if len(request.TopicIDs) > 0 {
+		if names, err = s.listedTopics(names, request.TopicIDs); err != nil {
 			return order, err
 		}
 	}
@@ -79,6 +98,26 @@ func (s *Service) eraseOrder(ctx context.Context, who auth.Identity, request Era
 		return order, fieldErrors{"reference": err}
 	}
 	return order, nil
+}
+
+// listedTopics keeps the names of the topics that have one of the ids. Each id must be among them.
+func (s *Service) listedTopics(names []string, ids []meta.TopicID) ([]string, error) {
+	missing := map[meta.TopicID]bool{}
+	for _, id := range ids {
+		missing[id] = true
+	}
+	var listed []string
+	image := s.opts.Controller.Image()
+	for _, name := range names {
+		if topic := image.Topic(name); topic != nil && missing[topic.ID] {
+			listed = append(listed, name)
+			delete(missing, topic.ID)
+		}
+	}
+	if len(missing) > 0 {
+		return nil, errcode.New(kerr.UnknownTopicID, "a topic has been deleted since the dry run listed it, so nothing was erased")
+	}
+	return listed, nil
 }
 
 func (s *Service) matchingTopics(who auth.Identity, pattern string) (names []string, err error) {
@@ -122,8 +161,8 @@ func (s *Service) Receipts(ctx context.Context, who auth.Identity, query erase.Q
 	switch {
 	case query.Limit < 1 || query.Limit > maxReceipts:
 		return nil, invalidField("limit", "the limit must be from 1 to %d", maxReceipts)
-	case query.State != "" && query.State != erase.Pending && query.State != erase.Complete:
-		return nil, invalidField("state", "the state must be %s or %s", erase.Pending, erase.Complete)
+	case !slices.Contains([]string{"", erase.Pending, erase.Complete, erase.Incomplete}, query.State):
+		return nil, invalidField("state", "the state must be %s, %s or %s", erase.Pending, erase.Complete, erase.Incomplete)
 	}
 	if query.Before != "" {
 		last, err := s.Receipt(ctx, who, query.Before)

@@ -51,6 +51,31 @@ func (s *session) api(ctx context.Context) (*apiClient, error) {
 	}}, nil
 }
 
+// findAPI connects only to learn where the HTTP API is.
+func (o *online) findAPI(ctx context.Context) (*apiClient, error) {
+	s, err := o.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	return s.api(ctx)
+}
+
+// errUnavailable matches a refusal that may pass, such as for lack of a leader.
+var errUnavailable = errors.New("the broker cannot do this now")
+
+// apiFailure is a refusal, in the broker's words.
+type apiFailure struct {
+	status  int
+	message string
+}
+
+func (f apiFailure) Error() string { return f.message }
+
+func (f apiFailure) Is(target error) bool {
+	return target == errUnavailable && f.status == http.StatusServiceUnavailable
+}
+
 // topicPath is the API's path of something that belongs to a topic.
 func topicPath(topic, rest string) string { return "/topics/" + pathSegment(topic) + rest }
 
@@ -88,7 +113,7 @@ func (c *apiClient) call(ctx context.Context, method, path string, in, out any) 
 	if json.NewDecoder(response.Body).Decode(&failure) != nil || failure.Message == "" {
 		return fmt.Errorf("%s answered %s", c.base, response.Status)
 	}
-	return errors.New(failure.Message)
+	return apiFailure{response.StatusCode, failure.Message}
 }
 
 // pause waits between two looks at something slow, longer as it goes on.

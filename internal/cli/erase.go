@@ -26,9 +26,8 @@ const (
 
 type eraseOptions struct {
 	online
-	keys               []string
-	keysFile           string
-	hex, keepSpaces    bool
+	input              eraseKeys
+	allowNoMatch       bool
 	pattern            string
 	reference          string
 	noTombstone        bool
@@ -47,11 +46,16 @@ It works under any cleanup policy, in every partition. Other records keep their
 offsets and bytes. On a compacted topic it first writes tombstones, so that
 consumers learn of the deletion; a tombstone holds its key until it expires.
 
+The keys of a file are counted first. The lines that match nothing are named,
+and if none matches, no receipt is made.
+
 Without --yes it asks, and refuses where it cannot ask. It waits until the
-receipt is complete (status 0) or is blocked, as by a broker that is down
-(status 1). The erasure goes on by itself whether or not the command waits.`,
+receipt is complete (status 0), is blocked, as by a broker that is down (status
+1), or ends incomplete because a disk left the cluster unchecked (status 1). The
+erasure goes on by itself whether or not the command waits.`,
 		Example: `  winnow erase users --key u-1042 --reference DSR-2291 --yes
-  winnow erase --pattern 'orders\..*' --keys-file leavers.txt --dry-run`,
+  winnow erase --pattern 'orders\..*' --keys-file leavers.txt --dry-run
+  winnow erase orders --keys-file people.csv --column customer_id`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return usagef("too many arguments: give each key after a --key of its own, and several topics with --pattern")
@@ -62,10 +66,8 @@ receipt is complete (status 0) or is blocked, as by a broker that is down
 	}
 	flags := cmd.Flags()
 	o.addFlags(flags)
-	flags.StringArrayVar(&o.keys, "key", nil, "a `key` to erase; may be repeated")
-	flags.StringVar(&o.keysFile, "keys-file", "", "a `file` with one key on each line, or - for standard input")
-	flags.BoolVar(&o.hex, "hex", false, "the keys are in hexadecimal")
-	flags.BoolVar(&o.keepSpaces, "keep-spaces", false, "white space around a key is part of it")
+	o.input.addFlags(cmd)
+	flags.BoolVar(&o.allowNoMatch, "allow-no-match", false, "make a receipt even if no key of the file has a record")
 	flags.StringVar(&o.pattern, "pattern", "", "erase in every topic whose whole name matches this regular `expression`")
 	flags.StringVar(&o.reference, "reference", "", "your own `text` for the receipt, which keeps it for ever")
 	flags.BoolVar(&o.noTombstone, "no-tombstone", false, "write no tombstones, so that the key goes at once and consumers are not told")
@@ -73,8 +75,6 @@ receipt is complete (status 0) or is blocked, as by a broker that is down
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&o.noWait, "no-wait", false, "print the pending receipt at once, with status 0")
 	flags.BoolVar(&o.waitForAll, "wait", false, "keep waiting while it is blocked, as by a broker that is down")
-	cmd.MarkFlagsOneRequired("key", "keys-file")
-	cmd.MarkFlagsMutuallyExclusive("hex", "keep-spaces")
 	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
 	return cmd
 }
@@ -83,11 +83,12 @@ func (o *eraseOptions) erase(cmd *cobra.Command, args []string) error {
 	if (len(args) == 0) == (o.pattern == "") {
 		return usagef("give either TOPIC or --pattern")
 	}
-	body := httpapi.Erasure{Topic: strings.Join(args, ""), Pattern: o.pattern, Reference: o.reference, NoTombstone: o.noTombstone}
-	keys, err := o.readKeys(cmd)
+	keys, err := o.input.read(cmd)
 	if err != nil {
 		return err
 	}
+	body := httpapi.Erasure{Topic: strings.Join(args, ""), Pattern: o.pattern, Reference: o.reference, NoTombstone: o.noTombstone}
+	body.Confirm = cmp.Or(body.Topic, body.Pattern)
 	for _, key := range keys {
 		body.KeysBase64 = append(body.KeysBase64, base64.StdEncoding.EncodeToString(key))
 	}
@@ -96,13 +97,13 @@ func (o *eraseOptions) erase(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if o.dryRun {
-		return o.count(cmd, api, body)
+		return o.printDryRun(cmd, api, body)
 	}
-	if body.Confirm = cmp.Or(body.Topic, body.Pattern); !o.yes {
-		if err := askToErase(cmd, api, body); err != nil {
-			return err
-		}
+	estimate, err := o.review(cmd, api, body)
+	if err != nil {
+		return err
 	}
+	body.TopicIDs = estimate.TopicIDs
 
 	var receipt erase.Receipt
 	if err := api.call(cmd.Context(), http.MethodPost, "/erasures", body, &receipt); err != nil {
@@ -114,81 +115,25 @@ func (o *eraseOptions) erase(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	switch err := o.printReceipt(cmd, receipt); {
-	case err != nil || o.noWait:
-		return err
-	case receipt.State == erase.Complete:
-		noteMissingKeys(cmd, receipt.KeysFound, receipt.Keys)
-		return nil
-	}
-	notef(cmd, "The erasure is not complete, and goes on by itself. See it with: winnow receipts %s", receipt.ID)
-	return errNo
+	return o.report(cmd, receipt, estimate)
 }
 
-// noteMissingKeys speaks up because a misspelt key erases nothing and fails nothing.
-func noteMissingKeys(cmd *cobra.Command, found, keys int) {
-	if found < keys {
-		notef(cmd, "Warning: %s of %s had no record. A key matches byte for byte, letter case and quotes included.",
-			words.Number(keys-found), words.Count(keys, "key"))
-	}
+func dryRun(ctx context.Context, api *apiClient, body httpapi.Erasure) (estimate erase.Estimate, err error) {
+	err = api.call(ctx, http.MethodPost, "/erasures/dry-run", body, &estimate)
+	return estimate, err
 }
 
-func (o *eraseOptions) readKeys(cmd *cobra.Command) (keys [][]byte, err error) {
-	format := erase.Text
-	if o.hex {
-		format = erase.Hex
-	} else if o.keepSpaces {
-		format = erase.TextWithSpaces
-	}
-	for _, text := range o.keys {
-		if text == "" {
-			return nil, usagef("--key is empty")
-		}
-		key, err := erase.ParseKey([]byte(text), format)
-		if err != nil {
-			return nil, usagef("--key %w", withSpacesHint(err))
-		}
-		keys = append(keys, key)
-	}
-	if !cmd.Flags().Changed("keys-file") {
-		return keys, nil
-	}
-	input, err := openInput(cmd, o.keysFile)
+func (o *eraseOptions) printDryRun(cmd *cobra.Command, api *apiClient, body httpapi.Erasure) error {
+	estimate, err := dryRun(cmd.Context(), api, body)
 	if err != nil {
-		return nil, err
-	}
-	listed, err := erase.ParseKeys(input, format)
-	if err = errors.Join(withSpacesHint(err), input.Close()); err != nil {
-		return nil, fmt.Errorf("keys file %s: %w", o.keysFile, err)
-	}
-	return append(keys, listed...), nil
-}
-
-func withSpacesHint(err error) error {
-	if errors.Is(err, erase.ErrSpaces) {
-		return fmt.Errorf("%w: remove it, or add --keep-spaces if it is part of the key", err)
-	}
-	return err
-}
-
-// findAPI connects only to learn where the HTTP API is.
-func (o *online) findAPI(ctx context.Context) (*apiClient, error) {
-	s, err := o.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer s.close()
-	return s.api(ctx)
-}
-
-func (o *eraseOptions) count(cmd *cobra.Command, api *apiClient, body httpapi.Erasure) error {
-	var estimate erase.Estimate
-	if err := api.call(cmd.Context(), http.MethodPost, "/erasures/dry-run", body, &estimate); err != nil {
 		return err
 	}
-	defer noteMissingKeys(cmd, estimate.KeysFound, estimate.Keys)
+	defer o.input.noteUnmatched(cmd, estimate)
 	if o.json {
-		return printJSON(cmd, estimate)
+		return printJSON(cmd, struct {
+			erase.Estimate
+			UnmatchedLines []int `json:"unmatched_lines,omitempty"`
+		}{estimate, o.input.file.UnmatchedLines(estimate)})
 	}
 	printf(cmd, "This would erase %s. Nothing was changed.\n", describeEstimate(estimate))
 	if len(estimate.Partitions) == 0 {
@@ -202,19 +147,66 @@ func (o *eraseOptions) count(cmd *cobra.Command, api *apiClient, body httpapi.Er
 	return t.flush()
 }
 
+// describeEstimate names every topic, since those are what the user agrees to.
 func describeEstimate(e erase.Estimate) string {
 	return fmt.Sprintf("%s from %s (%s of %s found)",
-		words.Count(e.Records, "record"), words.List(e.Topics), words.Number(e.KeysFound), words.Count(e.Keys, "key"))
+		words.Count(e.Records, "record"), strings.Join(e.Topics, ", "), words.Number(e.KeysFound), words.Count(e.Keys, "key"))
 }
 
-func askToErase(cmd *cobra.Command, api *apiClient, body httpapi.Erasure) error {
-	var estimate erase.Estimate
-	if isTerminal(cmd.InOrStdin()) { // or else confirm refuses, and counting would be wasted
-		if err := api.call(cmd.Context(), http.MethodPost, "/erasures/dry-run", body, &estimate); err != nil {
-			return err
-		}
+// review makes a dry run if there is a question to ask or a file to check, and
+// fails unless the erasure is to go ahead. Without a dry run, the estimate is zero.
+func (o *eraseOptions) review(cmd *cobra.Command, api *apiClient, body httpapi.Erasure) (erase.Estimate, error) {
+	switch {
+	case o.yes && len(o.input.file.Keys) == 0:
+		return erase.Estimate{}, nil
+	case !o.yes && !isTerminal(cmd.InOrStdin()):
+		return erase.Estimate{}, errNoTerminal
 	}
-	return confirm(cmd, "This erases "+describeEstimate(estimate)+". It cannot be undone.", body.Confirm)
+	estimate, err := dryRun(cmd.Context(), api, body)
+	switch uncounted := o.yes && errors.Is(err, errUnavailable); {
+	case uncounted && o.allowNoMatch:
+		notef(cmd, "Warning: the lines that match nothing are not known: %s.", printable(err.Error()))
+		return erase.Estimate{}, nil
+	case uncounted:
+		return estimate, fmt.Errorf("%w; nothing was erased: add --allow-no-match to order the erasure without counting first", err)
+	case err != nil:
+		return estimate, err
+	case o.input.noneInFileMatches(estimate) && !o.allowNoMatch:
+		return estimate, o.input.explainNoMatch(estimate)
+	case o.yes:
+		return estimate, nil
+	}
+	o.input.noteUnmatched(cmd, estimate)
+	return estimate, confirm(cmd, "This erases "+describeEstimate(estimate)+". It cannot be undone.", body.Confirm)
+}
+
+// report prints the receipt, and fails unless it is complete or was not waited for.
+func (o *eraseOptions) report(cmd *cobra.Command, receipt erase.Receipt, estimate erase.Estimate) error {
+	var err error
+	if o.json {
+		err = printJSON(cmd, struct {
+			erase.Receipt
+			UnmatchedLines []int `json:"unmatched_lines,omitempty"`
+		}{receipt, o.input.file.UnmatchedLines(estimate)})
+	} else {
+		err = printReceipt(cmd, receipt)
+	}
+	if estimate.Keys == 0 && receipt.State != erase.Pending {
+		estimate = erase.Estimate{Keys: receipt.Keys, KeysFound: receipt.KeysFound}
+	}
+	if o.yes {
+		o.input.noteUnmatched(cmd, estimate)
+	}
+	switch {
+	case err != nil || o.noWait || receipt.State == erase.Complete:
+		return err
+	case receipt.State == erase.Incomplete:
+		notef(cmd, "The erasure is incomplete: the records may still be on a disk that %s had. Destroy or wipe it.",
+			words.Numbered("broker", receipt.UncheckedBrokers))
+	default:
+		notef(cmd, "The erasure is not complete, and goes on by itself. See it with: winnow receipts %s", receipt.ID)
+	}
+	return errNo
 }
 
 // follow updates receipt until there is no more to wait for. If its broker goes
@@ -224,7 +216,7 @@ func (o *eraseOptions) follow(cmd *cobra.Command, api *apiClient, receipt *erase
 	defer bar.clear()
 	began := time.Now()
 	answered, moving := began, began
-	for receipt.State != erase.Complete && (o.waitForAll || answered.Sub(moving) < blockedPatience) {
+	for receipt.State == erase.Pending && (o.waitForAll || answered.Sub(moving) < blockedPatience) {
 		if err := pause(ctx, began); err != nil {
 			return err
 		}

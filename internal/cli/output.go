@@ -119,11 +119,13 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+var errNoTerminal = usagef("this cannot be undone and there is no terminal to ask at: add --yes")
+
 // confirm asks a question on the terminal and fails unless the user types the
 // expected answer. Where nobody can be asked, it fails and points to --yes.
 func confirm(cmd *cobra.Command, question, expected string) error {
 	if !isTerminal(cmd.InOrStdin()) {
-		return usagef("this cannot be undone and there is no terminal to ask at: add --yes")
+		return errNoTerminal
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "%s\nType %q to go ahead: ", question, expected)
 	answer, err := bufio.NewReader(interruptible(cmd, cmd.InOrStdin())).ReadString('\n')

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,14 +40,17 @@ func newReceiptsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return o.printReceipt(cmd, receipt)
+			if o.json {
+				return printJSON(cmd, receipt)
+			}
+			return printReceipt(cmd, receipt)
 		},
 	}
 	flags := cmd.Flags()
 	o.addFlags(flags)
 	flags.StringVar(&query.Topic, "topic", "", "only those for this `topic`")
 	flags.StringVar(&query.Reference, "reference", "", "only those with this reference `text`")
-	flags.StringVar(&query.State, "state", "", "only those in this `state`: pending or complete")
+	flags.StringVar(&query.State, "state", "", "only those in this `state`: pending, complete or incomplete")
 	flags.StringVar(&query.Before, "before", "", "only those older than the receipt with this `id`")
 	flags.IntVar(&query.Limit, "limit", 100, "the most to list, newest first")
 	return cmd
@@ -94,30 +96,29 @@ func (o *online) listReceipts(cmd *cobra.Command, api *apiClient, query erase.Qu
 	return t.flush()
 }
 
-func (o *online) printReceipt(cmd *cobra.Command, r erase.Receipt) error {
-	if o.json {
-		return printJSON(cmd, r)
-	}
+func printReceipt(cmd *cobra.Command, r erase.Receipt) error {
 	t := newTable(cmd)
 	t.row("Receipt", r.ID)
+	soFar := ""
 	switch {
-	case r.State == erase.Complete:
+	case r.State != erase.Pending:
 		t.row("State", r.State+" since "+receiptTime(r.CompletedAt))
 	case len(r.MissingBrokers) > 0:
 		t.row("State", r.State+", not yet confirmed by "+words.Numbered("broker", r.MissingBrokers))
+		soFar = " so far"
 	default:
 		t.row("State", r.State)
 	}
-	if brokers := uncheckedBrokers(r); len(brokers) > 0 {
-		t.row("Not checked", "the disk of "+words.Numbered("broker", brokers)+", which left the cluster first")
+	for _, disk := range r.UncheckedDisks() {
+		t.row("Not checked", disk)
 	}
 	t.row("Requested", receiptTime(&r.RequestedAt)+" by "+r.RequestedBy)
 	if r.Reference != "" {
 		t.row("Reference", r.Reference)
 	}
 	t.row("Topics", strings.Join(r.Topics, ", "))
-	t.row("Keys found", words.Number(r.KeysFound)+" of "+words.Number(r.Keys))
-	t.row("Records removed", words.Number(r.RecordsRemoved))
+	t.row("Keys found", words.Number(r.KeysFound)+" of "+words.Number(r.Keys)+soFar)
+	t.row("Records removed", words.Number(r.RecordsRemoved)+soFar)
 	if r.TombstonesExpireAt != nil {
 		t.row("Tombstones", words.Number(r.Tombstones)+", holding their keys until "+receiptTime(r.TombstonesExpireAt))
 	}
@@ -128,32 +129,19 @@ func (o *online) printReceipt(cmd *cobra.Command, r erase.Receipt) error {
 	printf(cmd, "\n")
 	t = newTable(cmd, "TOPIC", "PARTITION", "BELOW OFFSET", "RECORDS", "BROKER", "STATE", "CONFIRMED")
 	for _, p := range r.Partitions {
-		fence := "-"
+		fence, records := "-", "-"
 		if p.Fence != nil {
-			fence = strconv.FormatInt(int64(*p.Fence), 10)
+			fence, records = strconv.FormatInt(int64(*p.Fence), 10), words.Number(p.Records)
 		}
 		for _, replica := range p.Replicas {
 			confirmed := receiptTime(replica.ConfirmedAt)
-			if !replica.Confirmed() && p.WaitingFor != "" {
+			if replica.Awaited() && p.WaitingFor != "" {
 				confirmed = "(" + p.WaitingFor + ")"
 			}
-			t.row(p.Topic, p.Partition, fence, words.Number(p.Records), replica.Broker, replica.State, confirmed)
+			t.row(p.Topic, p.Partition, fence, records, replica.Broker, replica.State, confirmed)
 		}
 	}
 	return t.flush()
-}
-
-// uncheckedBrokers lists those that left the cluster without confirming.
-func uncheckedBrokers(r erase.Receipt) (brokers []int32) {
-	for _, p := range r.Partitions {
-		for _, replica := range p.Replicas {
-			if replica.State == erase.Unregistered {
-				brokers = append(brokers, replica.Broker)
-			}
-		}
-	}
-	slices.Sort(brokers)
-	return slices.Compact(brokers)
 }
 
 func receiptTime(at *time.Time) string {

@@ -1,8 +1,8 @@
 // Package console serves the web pages. It knows the cluster only through
 // package admin, so a page can show and do exactly what its user may.
 //
-// Pages are plain links and forms. The script only refreshes work in progress,
-// and everything works without it.
+// Pages are plain links and forms. The script only refreshes work in progress and
+// warns of mistakes early, and everything works without it.
 package console
 
 import (
@@ -38,11 +38,14 @@ type Console struct {
 	log     *slog.Logger
 	history *history
 	mux     *http.ServeMux
+
+	submissions submissions
 }
 
 // New returns a console, which starts to record the topics' sizes.
 func New(opts Options) *Console {
 	c := &Console{admin: opts.Admin, clock: opts.Clock, log: opts.Logger, mux: http.NewServeMux()}
+	c.submissions.outcomes = map[string]func() (page, error){}
 	c.history = startHistory(opts.Clock, func(ctx context.Context) (admin.TopicList, error) {
 		return opts.Admin.Topics(ctx, admin.System, true)
 	})

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"math"
 
 	"github.com/winnow/winnow/internal/admin"
@@ -29,8 +30,12 @@ func (c *Console) createTopic(r *request) (page, error) {
 	if f.Failed() {
 		return c.newTopic(r)
 	}
-	if _, err := c.admin.CreateTopic(r.Context(), r.who, topic); f.blame("", err) {
+	done, err := c.act(r, func(ctx context.Context) (page, error) {
+		_, err := c.admin.CreateTopic(ctx, r.who, topic)
+		return page{redirect: topicPath(topic.Name) + "?done=created"}, err
+	})
+	if f.blame("", err) {
 		return c.newTopic(r)
 	}
-	return redirect(topicPath(topic.Name) + "?done=created")
+	return done, nil
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -22,11 +23,13 @@ type form struct {
 	// errors is keyed by field; "" is about the form as a whole.
 	errors map[string]string
 	status int
+	// Token is for the page that is about to be shown: see tokenField.
+	Token string
 }
 
 // readForm takes a POST's fields from its body alone, and a GET's from its URL.
 func readForm(r *http.Request) (*form, error) {
-	f := &form{values: r.URL.Query(), errors: map[string]string{}, status: http.StatusOK}
+	f := &form{values: r.URL.Query(), errors: map[string]string{}, status: http.StatusOK, Token: rand.Text()}
 	if r.Method != http.MethodPost {
 		return f, nil
 	}
@@ -91,6 +94,13 @@ func (f *form) confirmed(name, want string) bool {
 		f.reject(name, "Type “%s” to confirm. Nothing was changed.", want)
 	}
 	return f.text(name) == want
+}
+
+// unconfirm empties the fields that confirm an action, for a page that now shows something else.
+func (f *form) unconfirm(names ...string) {
+	for _, name := range names {
+		f.values.Del(name)
+	}
 }
 
 // field is what the "field" template draws.

@@ -24,6 +24,7 @@ var functions = template.FuncMap{
 	"join":         strings.Join,
 	"keyField":     keyField,
 	"lifetime":     lifetime,
+	"lines":        words.Lines,
 	"millis":       time.UnixMilli,
 	"nodes":        nodes,
 	"percent":      percent,

@@ -1,43 +1,63 @@
 package console
 
-import "math"
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
 
 func (c *Console) manage(r *request) (page, error) {
 	topic, err := c.admin.Topic(r.Context(), r.who, r.topic)
 	return r.tab("manage", "manage", topic), err
 }
 
-func (c *Console) growTopic(r *request) (page, error) {
-	f := r.form
-	total := f.number("partitions", 1, math.MaxInt32, 0)
-	if f.text("partitions") == "" {
-		f.reject("partitions", "Give the new number of partitions.")
-	}
-	if f.Failed() || f.blame("partitions", c.admin.GrowTopic(r.Context(), r.who, r.topic, int32(total))) {
+// manageTopic acts on one of the page's forms, unless its field is at fault.
+func (c *Console) manageTopic(r *request, field string, action func(context.Context) (page, error)) (page, error) {
+	if r.form.Failed() {
 		return c.manage(r)
 	}
-	return redirect(topicPath(r.topic) + "?done=grown")
+	done, err := c.act(r, action)
+	if errors.Is(err, kerr.UnknownTopicID) {
+		r.form.unconfirm(field)
+	}
+	if r.form.blame(field, err) {
+		return c.manage(r)
+	}
+	return done, nil
+}
+
+func (c *Console) growTopic(r *request) (page, error) {
+	const field = "partitions"
+	total := r.form.number(field, 1, math.MaxInt32, 0)
+	if r.form.text(field) == "" {
+		r.form.reject(field, "Give the new number of partitions.")
+	}
+	return c.manageTopic(r, field, func(ctx context.Context) (page, error) {
+		err := c.admin.GrowTopic(ctx, r.who, r.topic, int32(total))
+		return page{redirect: topicPath(r.topic) + "?done=grown"}, err
+	})
 }
 
 func (c *Console) purgeTopic(r *request) (page, error) {
 	const field = "confirm_purge"
-	if !r.form.confirmed(field, r.topic) {
-		return c.manage(r)
-	}
-	purged, err := c.admin.Purge(r.Context(), r.who, r.topic)
-	if r.form.blame(field, err) {
-		return c.manage(r)
-	}
-	if len(purged.Notes) > 0 {
-		return r.tab("manage", "purged", purged), nil
-	}
-	return redirect(topicPath(r.topic) + "?done=purged")
+	r.form.confirmed(field, r.topic)
+	return c.manageTopic(r, field, func(ctx context.Context) (page, error) {
+		purged, err := c.admin.Purge(ctx, r.who, r.topic)
+		if len(purged.Notes) > 0 {
+			purged.Partitions = nil // The page does not show them.
+			return r.tab("manage", "purged", purged), err
+		}
+		return page{redirect: topicPath(r.topic) + "?done=purged"}, err
+	})
 }
 
 func (c *Console) deleteTopic(r *request) (page, error) {
 	const field = "confirm_delete"
-	if !r.form.confirmed(field, r.topic) || r.form.blame(field, c.admin.DeleteTopic(r.Context(), r.who, r.topic)) {
-		return c.manage(r)
-	}
-	return redirect("/topics?done=deleted")
+	r.form.confirmed(field, r.topic)
+	return c.manageTopic(r, field, func(ctx context.Context) (page, error) {
+		err := c.admin.DeleteTopic(ctx, r.who, r.topic)
+		return page{redirect: "/topics?done=deleted"}, err
+	})
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"encoding/hex"
 	"math"
 	"strconv"
@@ -146,9 +147,12 @@ func (c *Console) writeRecord(r *request) (page, error) {
 	if f.Failed() {
 		return c.writeForm(r)
 	}
-	written, err := c.admin.Produce(r.Context(), r.who, r.topic, record)
+	done, err := c.act(r, func(ctx context.Context) (page, error) {
+		written, err := c.admin.Produce(ctx, r.who, r.topic, record)
+		return page{redirect: topicPath(r.topic) + "/records?done=written&partition=" + strconv.Itoa(int(written.Partition))}, err
+	})
 	if f.blame("", err) {
 		return c.writeForm(r)
 	}
-	return redirect(topicPath(r.topic) + "/records?done=written&partition=" + strconv.Itoa(int(written.Partition)))
+	return done, nil
 }

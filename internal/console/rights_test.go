@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,8 +23,10 @@ import (
 // Which right each operation needs is tested with the HTTP API, which shares them.
 type rule struct {
 	route, query, form string
-	hides              string
-	open               bool
+	// confirm is added to the form and its review's hidden fields, for a second request.
+	confirm string
+	hides   string
+	open    bool
 }
 
 // In the order of use: the last ones destroy what the others look at.
@@ -39,16 +42,16 @@ var rules = []rule{
 	{route: "GET /topics/{topic}/key"},
 	{route: "POST /topics/{topic}/key", form: "key=ann"},
 	{route: "GET /topics/{topic}/settings"},
-	{route: "POST /topics/{topic}/settings", form: "was:segment.ms=7d&segment.ms=1d&action=save"},
+	{route: "POST /topics/{topic}/settings", form: "was:segment.ms=7d&segment.ms=1d", confirm: "action=save"},
 	{route: "GET /settings"},
-	{route: "POST /settings", form: "was:log.roll.ms=7d&log.roll.ms=1d&action=save"},
+	{route: "POST /settings", form: "was:log.roll.ms=7d&log.roll.ms=1d", confirm: "action=save"},
 	{route: "POST /topics/{topic}/compactions"},
 	{route: "GET /topics/{topic}/compactions/{id}"},
 	{route: "GET /groups", hides: "accounting"},
 	{route: "GET /group", query: "?id=accounting"},
 	{route: "GET /audit", open: true},
 	{route: "POST /audit", form: "deadline=1d", hides: "payroll"},
-	{route: "POST /erasure", form: "topic=payroll&keys=ann&confirm=payroll&action=erase&reference=DSR-7"},
+	{route: "POST /erasure", form: "topic=payroll&keys=ann&reference=DSR-7", confirm: "confirm=payroll&action=erase"},
 	{route: "GET /receipts/{id}", hides: "DSR-7"},
 	{route: "GET /erasure", hides: "DSR-7"},
 	{route: "GET /topics/{topic}/manage"},
@@ -83,6 +86,12 @@ func TestEveryRouteNeedsALoginAndARight(t *testing.T) {
 		method, pattern, _ := strings.Cut(rule.route, " ")
 		url := broker.URL() + strings.NewReplacer("{$}", "", "{topic}", "payroll", "{id}", id).Replace(pattern) + rule.query
 
+		if rule.confirm != "" {
+			if got := send(t, "nobody", method, url, rule.form); got.status != http.StatusForbidden {
+				t.Errorf("the review of %s answers %d to a user with no rights", rule.route, got.status)
+			}
+			rule.form += "&" + rule.confirm + reviewFields(send(t, "root", method, url, rule.form).body)
+		}
 		if got := send(t, "", method, url, rule.form); got.status != http.StatusUnauthorized {
 			t.Errorf("%s answers %d with no login", rule.route, got.status)
 		}
@@ -102,6 +111,15 @@ func TestEveryRouteNeedsALoginAndARight(t *testing.T) {
 			id = path.Base(got.location)
 		}
 	}
+}
+
+var hiddenField = regexp.MustCompile(`type="hidden" name="(\w+)" value="([^"]*)"`)
+
+func reviewFields(page string) (form string) {
+	for _, field := range hiddenField.FindAllStringSubmatch(page, -1) {
+		form += "&" + field[1] + "=" + field[2]
+	}
+	return form
 }
 
 type answer struct {

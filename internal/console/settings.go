@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -19,9 +18,6 @@ const (
 	pinPrefix = "pin:"
 )
 
-// clusterName is typed to confirm a change of the defaults that deletes data.
-const clusterName = "cluster"
-
 type choice struct{ Value, Label string }
 
 var policyChoices = []choice{
@@ -34,12 +30,10 @@ type settingsPage struct {
 	Cleanup, Other []settingRow
 	// OtherOpen unfolds the other settings, when one of them was edited.
 	OtherOpen bool
-	// Preview is set once a change has been checked and awaits saving.
-	Preview *admin.Preview
-	// Pending repeats the checked change in hidden fields.
-	Pending map[string]string
-	// Confirm is the name to type before saving, or "" if no data would go.
-	Confirm string
+	// TopicID is empty for the cluster's defaults.
+	TopicID string
+	// Review is set once a change has been checked and awaits saving.
+	Review *settingsReview
 }
 
 type settingRow struct {
@@ -71,7 +65,9 @@ func (c *Console) settingsPage(r *request, data settingsPage) (page, error) {
 	if r.topic == "" {
 		return page{Template: "settings", Title: "Advanced configuration", Section: "settings", Data: data}, nil
 	}
-	return r.tab("settings", "settings", data), nil
+	id, err := c.admin.TopicID(r.who, r.topic)
+	data.TopicID = id.String()
+	return r.tab("settings", "settings", data), err
 }
 
 func newSettingRow(s admin.Setting, f *form) settingRow {
@@ -92,52 +88,4 @@ func newSettingRow(s admin.Setting, f *form) settingRow {
 		row.Typed, row.Was = f.Value(s.Name), f.Value(wasPrefix+s.Name)
 	}
 	return row
-}
-
-// changeSettings first shows what a change would do, and saves it when asked again.
-func (c *Console) changeSettings(r *request) (page, error) {
-	f := r.form
-	change, pending := typedChange(f)
-	if len(pending) == 0 {
-		f.reject("", "Nothing was changed.")
-		return c.settings(r)
-	}
-	preview, err := c.admin.PreviewSettings(r.Context(), r.who, r.topic, change)
-	if f.blame("", err) {
-		return c.settings(r)
-	}
-	data := settingsPage{Preview: &preview, Pending: pending}
-	// What a silent broker would delete is not in the preview.
-	if slices.ContainsFunc(preview.Topics, losesData) || len(preview.Unreachable) > 0 {
-		data.Confirm = cmp.Or(r.topic, clusterName)
-	}
-	if f.Value("action") != "save" || (data.Confirm != "" && !f.confirmed("confirm", data.Confirm)) ||
-		f.blame("", c.admin.AlterSettings(r.Context(), r.who, r.topic, change)) {
-		return c.settingsPage(r, data)
-	}
-	return redirect(r.URL.EscapedPath() + "?done=saved")
-}
-
-func losesData(effect admin.TopicEffect) bool { return effect.Records > 0 || effect.StartsCompacting }
-
-// typedChange returns the change that the form asks for, and the fields that say so.
-func typedChange(f *form) (admin.Change, map[string]string) {
-	change, fields := admin.Change{Set: map[string]string{}}, map[string]string{}
-	for field := range f.values {
-		name, ok := strings.CutPrefix(field, wasPrefix)
-		switch {
-		case !ok:
-			continue
-		case f.Value(resetPrefix+name) != "":
-			change.Reset = append(change.Reset, name)
-		case f.text(name) != f.Value(field) || f.Value(pinPrefix+name) != "":
-			change.Set[name] = f.text(name)
-		default:
-			continue
-		}
-		for _, prefix := range []string{"", wasPrefix, resetPrefix, pinPrefix} {
-			fields[prefix+name] = f.Value(prefix + name)
-		}
-	}
-	return change, fields
 }

@@ -1,6 +1,10 @@
 package console
 
-import "github.com/winnow/winnow/internal/admin"
+import (
+	"context"
+
+	"github.com/winnow/winnow/internal/admin"
+)
 
 const partitionsPerPage = 12
 
@@ -29,11 +33,10 @@ func (c *Console) topic(r *request) (page, error) {
 }
 
 func (c *Console) compact(r *request) (page, error) {
-	started, err := c.admin.Compact(r.Context(), r.who, r.topic)
-	if err != nil {
-		return page{}, err
-	}
-	return redirect(topicPath(r.topic) + "/compactions/" + started.ID)
+	return c.act(r, func(ctx context.Context) (page, error) {
+		started, err := c.admin.Compact(ctx, r.who, r.topic)
+		return page{redirect: topicPath(r.topic) + "/compactions/" + started.ID}, err
+	})
 }
 
 func (c *Console) compaction(r *request) (page, error) {

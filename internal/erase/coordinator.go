@@ -2,8 +2,11 @@ package erase
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"errors"
 	"fmt"
 	"math"
@@ -124,6 +127,15 @@ type Request struct {
 	Reference   string
 	// NoTombstone leaves consumers of compacted topics unaware of the deletion.
 	NoTombstone bool
+	// Token, unless it is empty, makes a request safe to repeat: all that one
+	// principal sends with the same token get the receipt of the first.
+	Token string
+}
+
+// receiptID is random, or else follows from the token.
+func (r *Request) receiptID() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", r.RequestedBy, cmp.Or(r.Token, rand.Text())))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
 }
 
 // CheckKeys refuses a list of keys that is empty or over the limits.
@@ -178,7 +190,7 @@ func (c *Coordinator) Submit(ctx context.Context, req Request) (receipt Receipt,
 		return receipt, err
 	}
 	sub := submission{
-		ID: strings.ToLower(rand.Text()[:16]), Targets: targets, Keys: newKeySet(req.Keys),
+		ID: req.receiptID(), Targets: targets, Keys: newKeySet(req.Keys),
 		RequestedBy: req.RequestedBy, Reference: req.Reference, NoTombstone: req.NoTombstone,
 	}
 	if err := c.ask(ctx, methodSubmit, sub, &receipt); err != nil {
@@ -212,6 +224,10 @@ func (c *Coordinator) Receipts(ctx context.Context, q Query) (page []Receipt, er
 		}
 	}
 	err = c.ask(ctx, methodReceipts, q, &page)
+	// During an upgrade, the coordinator may be of a release that derives less.
+	for i := range page {
+		page[i] = page[i].snapshot()
+	}
 	return page, err
 }
 

@@ -77,6 +77,10 @@ func (b *bitset) set(number int) {
 	(*b)[number/8] |= 1 << (number % 8)
 }
 
+func (b *bitset) has(number int) bool {
+	return number/8 < len(*b) && (*b)[number/8]&(1<<(number%8)) != 0
+}
+
 func (b *bitset) merge(other bitset) {
 	b.grow(len(other))
 	for i, octet := range other {

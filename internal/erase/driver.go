@@ -40,10 +40,7 @@ func (d *driver) run() {
 			return
 		case next.confirmed:
 			d.sweepKeySet(ctx)
-			// If this fails, either the record is in the log or the next term does it again.
-			if d.do(func(s *journal.Step) { d.machine.complete(s, d.id) }) == nil {
-				d.opts.Logger.Info("an erasure is complete", "receipt", d.id)
-			}
+			d.finish()
 			return
 		case len(next.tasks) == 0:
 			// Only a broker's return or a new leader can help.
@@ -55,6 +52,20 @@ func (d *driver) run() {
 		}
 		stalls++
 		journal.Pause(ctx, stalls)
+	}
+}
+
+func (d *driver) finish() {
+	var unchecked []int32
+	err := d.do(func(s *journal.Step) { unchecked = d.machine.complete(s, d.id) })
+	switch {
+	case err != nil:
+		// Either the record is in the log, or the next term does it again.
+	case len(unchecked) > 0:
+		d.opts.Logger.Warn("an erasure has ended incomplete: disks left the cluster before they confirmed",
+			"receipt", d.id, "brokers", unchecked)
+	default:
+		d.opts.Logger.Info("an erasure is complete", "receipt", d.id)
 	}
 }
 

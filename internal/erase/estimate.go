@@ -10,6 +10,27 @@ import (
 	"github.com/winnow/winnow/internal/meta"
 )
 
+// Estimate is what an erasure would remove now.
+type Estimate struct {
+	Topics []string `json:"topics"`
+	// TopicIDs are those of Topics. An erasure that is given them covers no other topic.
+	TopicIDs  []meta.TopicID `json:"topic_ids"`
+	Keys      int            `json:"keys"`
+	KeysFound int            `json:"keys_found"`
+	// UnmatchedKeys are the places in the request, from 0, of the keys that have no record.
+	UnmatchedKeys []int `json:"unmatched_keys"`
+	Records       int64 `json:"records"`
+	// Partitions lists those that hold any of the keys.
+	Partitions []PartitionCount `json:"partitions"`
+}
+
+// PartitionCount is a partition's part of an estimate.
+type PartitionCount struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Records   int64  `json:"records"`
+}
+
 // Estimate counts what Submit would remove, and changes nothing. It fails
 // rather than leave a partition out.
 func (c *Coordinator) Estimate(ctx context.Context, req Request) (Estimate, error) {
@@ -43,7 +64,13 @@ func (c *Coordinator) Estimate(ctx context.Context, req Request) (Estimate, erro
 	}
 	wg.Wait()
 
-	estimate := Estimate{Topics: topicsOf(targets), Keys: keys.size(), KeysFound: found.count(), Partitions: []PartitionCount{}}
+	estimate := Estimate{
+		Topics: topicsOf(targets), Keys: keys.size(), KeysFound: found.count(),
+		UnmatchedKeys: unmatched(req.Keys, keys, found), Partitions: []PartitionCount{},
+	}
+	for _, topic := range req.Topics {
+		estimate.TopicIDs = append(estimate.TopicIDs, topic.ID)
+	}
 	for i, t := range targets {
 		if problem := results[i].Problem; problem != "" {
 			return Estimate{}, errcode.New(kerr.LeaderNotAvailable, "cannot count the records of %s: %s", t.name(), problem)
@@ -54,4 +81,17 @@ func (c *Coordinator) Estimate(ctx context.Context, req Request) (Estimate, erro
 		}
 	}
 	return estimate, nil
+}
+
+// unmatched returns the indexes of the keys that were not found, repeats included.
+func unmatched(keys [][]byte, set keySet, found bitset) []int {
+	indexes := []int{}
+	find := set.index().finder()
+	for i, key := range keys {
+		number, _ := find(key)
+		if !found.has(number) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }

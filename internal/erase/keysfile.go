@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"unicode"
 
 	"github.com/winnow/winnow/internal/lines"
+	"github.com/winnow/winnow/internal/sheet"
 )
 
 // KeyFormat says how the lines of a keys file are to be read.
@@ -24,31 +24,91 @@ const (
 	Hex
 )
 
-// ParseKeys reads a list of keys as people save it: with or without a byte order
-// mark, with any line ends, and with blank lines. Errors never quote a key.
-func ParseKeys(input io.Reader, format KeyFormat) (keys [][]byte, err error) {
-	reader, size := lines.NewReader(input), 0
+// KeyList is the keys of a file, and the line that each is on.
+type KeyList struct {
+	Keys  [][]byte
+	lines []int
+	bytes int
+}
+
+// ReadKeys reads a list of keys as people save it: one a line or, if column is
+// not empty, those in that column of a CSV file. Errors never quote a key.
+func ReadKeys(input io.Reader, column string, format KeyFormat) (KeyList, error) {
+	var list KeyList
+	var err error
+	if column == "" {
+		err = list.readLines(input, format)
+	} else {
+		err = list.readColumn(input, column, format)
+	}
+	if err == nil && len(list.Keys) == 0 {
+		err = errors.New("there are no keys in it")
+	}
+	return list, err
+}
+
+func (l *KeyList) readLines(input io.Reader, format KeyFormat) error {
+	reader := lines.NewReader(input)
 	for reader.Next() {
-		line := reader.Line()
-		if format != TextWithSpaces && len(bytes.TrimFunc(line, invisible)) == 0 {
+		if isBlank(reader.Line(), format) {
 			continue
 		}
-		key, err := ParseKey(line, format)
-		if err != nil {
-			return nil, fmt.Errorf("line %d %w", reader.Number(), err)
-		}
-		keys, size = append(keys, key), size+len(key)
-		if len(keys) > MaxKeys || size > MaxKeyBytes {
-			return nil, fmt.Errorf("there are more than %d keys or %d MiB of them; split the list", MaxKeys, MaxKeyBytes>>20)
+		if err := l.add(reader.Number(), reader.Line(), format); err != nil {
+			return err
 		}
 	}
-	if err := reader.Err(); err != nil {
-		return nil, err
+	return reader.Err()
+}
+
+func (l *KeyList) readColumn(input io.Reader, column string, format KeyFormat) error {
+	reader, err := sheet.NewReader(input, column)
+	if err != nil {
+		return err
 	}
-	if len(keys) == 0 {
-		return nil, errors.New("there are no keys in it")
+	for reader.Next() {
+		cell := []byte(reader.Cell(0))
+		// Skipping such a row would leave somebody on the list unerased.
+		if isBlank(cell, format) {
+			return fmt.Errorf("line %d has nothing in column %q; fill it in, or remove the line", reader.Line(), column)
+		}
+		if bytes.ContainsRune(cell, '\n') {
+			return fmt.Errorf("line %d has a line break in column %q", reader.Line(), column)
+		}
+		if err := l.add(reader.Line(), cell, format); err != nil {
+			return err
+		}
 	}
-	return keys, nil
+	return reader.Err()
+}
+
+func isBlank(text []byte, format KeyFormat) bool {
+	return len(text) == 0 || format != TextWithSpaces && len(bytes.TrimFunc(text, sheet.Invisible)) == 0
+}
+
+func (l *KeyList) add(line int, text []byte, format KeyFormat) error {
+	key, err := ParseKey(text, format)
+	if err != nil {
+		return fmt.Errorf("line %d %w", line, err)
+	}
+	l.Keys = append(l.Keys, key)
+	l.lines = append(l.lines, line)
+	l.bytes += len(key)
+	if len(l.Keys) > MaxKeys || l.bytes > MaxKeyBytes {
+		return fmt.Errorf("there are more than %d keys or %d MiB of them; split the list", MaxKeys, MaxKeyBytes>>20)
+	}
+	return nil
+}
+
+// UnmatchedLines returns the lines whose keys have no record, given the estimate
+// of a request that began with the list's keys.
+func (l *KeyList) UnmatchedLines(estimate Estimate) []int {
+	var unmatched []int
+	for _, index := range estimate.UnmatchedKeys {
+		if index < len(l.lines) {
+			unmatched = append(unmatched, l.lines[index])
+		}
+	}
+	return unmatched
 }
 
 // ErrSpaces refuses a key in Text format that may not be what it looks like.
@@ -56,7 +116,7 @@ var ErrSpaces = errors.New("begins or ends with white space or an invisible char
 
 // ParseKey reads one key. Its error completes a sentence that names the key's place.
 func ParseKey(text []byte, format KeyFormat) ([]byte, error) {
-	trimmed := bytes.TrimFunc(text, invisible)
+	trimmed := bytes.TrimFunc(text, sheet.Invisible)
 	switch {
 	case format == Hex:
 		key, err := hex.AppendDecode([]byte{}, bytes.TrimPrefix(bytes.ToLower(trimmed), []byte("0x")))
@@ -69,5 +129,3 @@ func ParseKey(text []byte, format KeyFormat) ([]byte, error) {
 	}
 	return bytes.Clone(text), nil
 }
-
-func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Cc) }

@@ -22,9 +22,9 @@ func TestKeysFilesAsPeopleSaveThem(t *testing.T) {
 		{"spaces that are meant", " ann \r\n \n", TextWithSpaces, []string{" ann ", " "}},
 		{"hex", "\ufeff00FF\r\n 0x0a0d \n", Hex, []string{"\x00\xff", "\n\r"}},
 	} {
-		keys, err := ParseKeys(strings.NewReader(c.input), c.format)
-		if err != nil || fmt.Sprintf("%q", keys) != fmt.Sprintf("%q", c.want) {
-			t.Errorf("%s: got %q and %v, want %q", c.name, keys, err, c.want)
+		list, err := ReadKeys(strings.NewReader(c.input), "", c.format)
+		if err != nil || fmt.Sprintf("%q", list.Keys) != fmt.Sprintf("%q", c.want) {
+			t.Errorf("%s: got %q and %v, want %q", c.name, list.Keys, err, c.want)
 		}
 	}
 }
@@ -45,9 +45,24 @@ func TestADoubtfulKeysFileIsRefusedWithoutQuotingAKey(t *testing.T) {
 		{"abc\n", Hex, "line 1 is not an even number"},
 		{strings.Repeat("k\n", MaxKeys+1), Text, "split the list"},
 	} {
-		_, err := ParseKeys(strings.NewReader(c.input), c.format)
+		_, err := ReadKeys(strings.NewReader(c.input), "", c.format)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.20q: got %v, want %q", c.input, err, c.want)
+		}
+	}
+}
+
+func TestADoubtfulCellIsRefusedByItsLine(t *testing.T) {
+	for input, want := range map[string]string{
+		"id,name\n":                      "no keys",
+		"id,name\nu-1,Ann\n ,secret\n":   `line 3 has nothing in column "id"`,
+		"name,id\nsecret\n":              `line 2 has nothing in column "id"`,
+		"name, id\nAnn, secret\n":        "line 2 begins or ends with white space",
+		"id,name\n\"secret\nu-2\",Ann\n": "line 2 has a line break",
+	} {
+		_, err := ReadKeys(strings.NewReader(input), "id", Text)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v, want %q", input, err, want)
 		}
 	}
 }
@@ -55,8 +70,8 @@ func TestADoubtfulKeysFileIsRefusedWithoutQuotingAKey(t *testing.T) {
 func FuzzParseKeys(f *testing.F) {
 	f.Add("\ufeffann\r\n\r\nbob")
 	f.Fuzz(func(t *testing.T, input string) {
-		keys, _ := ParseKeys(strings.NewReader(input), Text)
-		for _, key := range keys {
+		list, _ := ReadKeys(strings.NewReader(input), "", Text)
+		for _, key := range list.Keys {
 			if len(key) == 0 || bytes.HasPrefix(key, []byte("\ufeff")) || bytes.HasSuffix(key, []byte("\r")) {
 				t.Fatalf("%q would never match", key)
 			}

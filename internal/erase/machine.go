@@ -33,11 +33,13 @@ type order struct {
 	Found       bitset `json:"found,omitempty"`
 	// Accepted holds the fences that count, by index in Partitions.
 	Accepted map[int]*proposal `json:"accepted,omitempty"`
-	// Confirmed is set when all replicas have confirmed and the key set is deleted.
+	// Confirmed is set when no replica is awaited any more and the key set is deleted.
 	Confirmed bool `json:"confirmed,omitempty"`
 
 	// attempts are the latest at the fences that do not count yet, by index in Partitions.
 	attempts map[int]result
+	// disksRevision is that of the former disks that were last enlisted.
+	disksRevision meta.Revision
 }
 
 func newMachine(image func() *meta.Image) *machine {
@@ -96,7 +98,7 @@ func (m *machine) submit(s *journal.Step, sub *submission) (Receipt, error) {
 	for _, t := range sub.Targets {
 		o.Partitions = append(o.Partitions, PartitionReceipt{Topic: t.Topic, TopicID: t.TopicID, Partition: t.Partition})
 	}
-	o.enlistReplicas(m.image(), s.NowMs)
+	o.enlistReplicas(m.image())
 	if slices.ContainsFunc(o.Partitions, func(p PartitionReceipt) bool { return len(p.Replicas) == 0 }) {
 		return Receipt{}, errcode.New(kerr.UnknownTopicOrPartition, "a topic has just been deleted")
 	}
@@ -125,7 +127,8 @@ func (m *machine) add(o *order) {
 	}
 }
 
-func (m *machine) complete(s *journal.Step, id string) {
+// complete ends an order, and returns the brokers whose disks were not checked.
+func (m *machine) complete(s *journal.Step, id string) (unchecked []int32) {
 	o := m.pending[id]
 	o.State, o.CompletedAt = Complete, moment(s.NowMs)
 	for i := range o.Partitions {
@@ -133,4 +136,5 @@ func (m *machine) complete(s *journal.Step, id string) {
 	}
 	o.store(s)
 	delete(m.pending, id)
+	return o.uncheckedBrokers()
 }

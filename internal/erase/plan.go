@@ -12,14 +12,15 @@ import (
 // removed again stays on the receipt until it confirms that its copy is gone.
 func (m *machine) replicasChanged(s *journal.Step) {
 	for _, o := range m.pending {
-		if !o.Confirmed && o.enlistReplicas(m.image(), s.NowMs) {
+		if !o.Confirmed && o.enlistReplicas(m.image()) {
 			o.store(s)
 		}
 	}
 }
 
-// enlistReplicas puts every broker that may hold a copy on the receipt.
-func (o *order) enlistReplicas(image *meta.Image, nowMs int64) (changed bool) {
+// enlistReplicas puts every broker and former disk that may hold a copy on the receipt.
+func (o *order) enlistReplicas(image *meta.Image) (changed bool) {
+	changed = o.enlistFormerDisks(image)
 	for i := range o.Partitions {
 		p := &o.Partitions[i]
 		state := p.target().in(image)
@@ -35,8 +36,8 @@ func (o *order) enlistReplicas(image *meta.Image, nowMs int64) (changed bool) {
 			switch holds := state.HasReplica(r.Broker); {
 			case holds && (r.State == Removed || r.State == Unregistered):
 				p.Replicas[j], changed = ReplicaReceipt{Broker: r.Broker, State: Pending}, true
-			case !holds && !r.Confirmed() && image.Broker(r.Broker) == nil:
-				p.Replicas[j], changed = ReplicaReceipt{Broker: r.Broker, State: Unregistered, ConfirmedAt: moment(nowMs)}, true
+			case !holds && r.Awaited() && image.Broker(r.Broker) == nil:
+				p.Replicas[j], changed = ReplicaReceipt{Broker: r.Broker, State: Unregistered}, true
 			}
 		}
 	}
@@ -59,10 +60,10 @@ func (m *machine) plan(s *journal.Step, id string) plan {
 	if o == nil || o.Confirmed {
 		return plan{lost: o == nil, confirmed: o != nil}
 	}
-	if o.enlistReplicas(image, s.NowMs) {
+	if o.enlistReplicas(image) {
 		o.store(s)
 	}
-	if confirmed, total := o.Progress(); confirmed == total {
+	if !o.awaitsReplicas() {
 		o.Confirmed, o.Found, o.Accepted, o.Blocked = true, nil, nil, false
 		o.store(s)
 		m.deleteKeys(s, id)
@@ -100,9 +101,9 @@ func (o *order) planPartition(index int, image *meta.Image, tasks map[int32][]ta
 			tasks[broker] = append(tasks[broker], t)
 		}
 	}
-	unconfirmed := slices.DeleteFunc(slices.Clone(p.Replicas), ReplicaReceipt.Confirmed)
+	awaited := slices.DeleteFunc(slices.Clone(p.Replicas), func(r ReplicaReceipt) bool { return !r.Awaited() })
 	switch state := p.target().in(image); {
-	case len(unconfirmed) == 0:
+	case len(awaited) == 0:
 		p.WaitingFor = ""
 	case state != nil && p.Fence == nil:
 		last, allUp := o.attempts[index], !slices.ContainsFunc(state.Replicas, func(b int32) bool { return !image.Live(b) })
@@ -110,7 +111,7 @@ func (o *order) planPartition(index int, image *meta.Image, tasks map[int32][]ta
 	case state != nil && !p.sweptBy(state.Leader):
 		assign(state.Leader, task{Kind: taskSweep, Proposal: o.Accepted[index]}, true)
 	default:
-		for _, r := range unconfirmed {
+		for _, r := range awaited {
 			assign(r.Broker, task{Kind: taskSweep, Proposal: o.Accepted[index], Damaged: r.State == Damaged}, r.State != Damaged)
 		}
 	}

@@ -31,7 +31,7 @@ func (m *machine) receipts(q Query) (page []Receipt) {
 	var selected []*order
 	for _, o := range m.orders {
 		if (q.Topic == "" || slices.Contains(o.Topics, q.Topic)) && (q.Reference == "" || o.Reference == q.Reference) &&
-			(q.State == "" || o.State == q.State) && (q.Before == "" || m.orders[q.Before] != nil && newestFirst(m.orders[q.Before], o) < 0) {
+			(q.State == "" || o.reportedState() == q.State) && (q.Before == "" || m.orders[q.Before] != nil && newestFirst(m.orders[q.Before], o) < 0) {
 			selected = append(selected, o)
 		}
 	}

@@ -31,6 +31,9 @@ import (
 const (
 	Pending  = "pending"
 	Complete = "complete"
+	// Incomplete: nothing is left to wait for, but a disk left the cluster before it
+	// confirmed. It is stored as Complete, and derived when a receipt is read.
+	Incomplete = "incomplete"
 
 	// Damaged: the replica swept all that it can read, but holds damaged bytes
 	// below the fence. It may serve, and has not confirmed.
@@ -50,8 +53,9 @@ type Receipt struct {
 	Topics    []string `json:"topics"`
 	Reference string   `json:"reference,omitempty"`
 
-	RequestedBy string     `json:"requested_by"`
-	RequestedAt time.Time  `json:"requested_at"`
+	RequestedBy string    `json:"requested_by"`
+	RequestedAt time.Time `json:"requested_at"`
+	// CompletedAt is when the receipt stopped being pending.
 	CompletedAt *time.Time `json:"completed_at,omitempty"`
 
 	Keys      int `json:"keys"`
@@ -64,9 +68,12 @@ type Receipt struct {
 
 	// Blocked is set while nothing can be done until a broker comes back
 	// or damaged bytes are gone.
-	Blocked        bool               `json:"blocked,omitempty"`
-	MissingBrokers []int32            `json:"missing_brokers"`
-	Partitions     []PartitionReceipt `json:"partitions"`
+	Blocked        bool    `json:"blocked,omitempty"`
+	MissingBrokers []int32 `json:"missing_brokers"`
+	// UncheckedBrokers are those whose disk left the cluster before it confirmed.
+	UncheckedBrokers []int32            `json:"unchecked_brokers,omitempty"`
+	FormerDisks      []FormerDisk       `json:"former_disks,omitempty"`
+	Partitions       []PartitionReceipt `json:"partitions"`
 }
 
 // PartitionReceipt is a partition's part of a receipt.
@@ -91,25 +98,11 @@ type ReplicaReceipt struct {
 	ConfirmedAt *time.Time `json:"confirmed_at,omitempty"`
 }
 
-// Confirmed reports whether the receipt no longer waits for the broker.
-func (r ReplicaReceipt) Confirmed() bool { return r.State != Pending && r.State != Damaged }
+// Confirmed reports whether the broker has seen that its copy lacks the records.
+func (r ReplicaReceipt) Confirmed() bool { return r.State == Erased || r.State == Removed }
 
-// Estimate is what an erasure would remove now.
-type Estimate struct {
-	Topics    []string `json:"topics"`
-	Keys      int      `json:"keys"`
-	KeysFound int      `json:"keys_found"`
-	Records   int64    `json:"records"`
-	// Partitions lists those that hold any of the keys.
-	Partitions []PartitionCount `json:"partitions"`
-}
-
-// PartitionCount is a partition's part of an estimate.
-type PartitionCount struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Records   int64  `json:"records"`
-}
+// Awaited reports whether the receipt still waits for the broker.
+func (r ReplicaReceipt) Awaited() bool { return r.State == Pending || r.State == Damaged }
 
 // Progress counts the confirmations that are in, and all that are needed.
 func (r *Receipt) Progress() (confirmed, total int) {
@@ -123,24 +116,68 @@ func (r *Receipt) Progress() (confirmed, total int) {
 	return confirmed, total
 }
 
-// snapshot returns a copy that shares nothing changeable, with its totals filled in.
-func (r *Receipt) snapshot() Receipt {
-	out := *r
-	out.Partitions = slices.Clone(r.Partitions)
-	out.RecordsRemoved, out.Tombstones, out.MissingBrokers = 0, 0, []int32{}
-	for i, p := range r.Partitions {
-		out.Partitions[i].Replicas = slices.Clone(p.Replicas)
-		out.Tombstones += p.Tombstones
-		if slices.ContainsFunc(p.Replicas, func(r ReplicaReceipt) bool { return r.State != Pending && r.State != Unregistered }) {
-			out.RecordsRemoved += p.Records
+// awaitsReplicas reports whether any confirmation can still come.
+func (r *Receipt) awaitsReplicas() bool {
+	return slices.ContainsFunc(r.Partitions, func(p PartitionReceipt) bool {
+		return slices.ContainsFunc(p.Replicas, ReplicaReceipt.Awaited)
+	})
+}
+
+// uncheckedBrokers lists, in order, those whose disk left before it confirmed.
+func (r *Receipt) uncheckedBrokers() []int32 {
+	brokers := r.brokersWith(func(replica ReplicaReceipt) bool { return replica.State == Unregistered })
+	for _, disk := range r.FormerDisks {
+		if disk.Awaited {
+			brokers = append(brokers, disk.Broker)
 		}
+	}
+	slices.Sort(brokers)
+	return slices.Compact(brokers)
+}
+
+// brokersWith lists, in order, those that have a replica that matches.
+func (r *Receipt) brokersWith(matches func(ReplicaReceipt) bool) []int32 {
+	brokers := []int32{}
+	for _, p := range r.Partitions {
 		for _, replica := range p.Replicas {
-			if !replica.Confirmed() && !slices.Contains(out.MissingBrokers, replica.Broker) {
-				out.MissingBrokers = append(out.MissingBrokers, replica.Broker)
+			if matches(replica) && !slices.Contains(brokers, replica.Broker) {
+				brokers = append(brokers, replica.Broker)
 			}
 		}
 	}
-	slices.Sort(out.MissingBrokers)
+	slices.Sort(brokers)
+	return brokers
+}
+
+// reportedState is the state that users see.
+func (r *Receipt) reportedState() string {
+	if r.State == Complete && len(r.uncheckedBrokers()) > 0 {
+		return Incomplete
+	}
+	return r.State
+}
+
+// snapshot returns a copy that shares nothing changeable, with all that is derived filled in.
+func (r *Receipt) snapshot() Receipt {
+	out := *r
+	out.State = r.reportedState()
+	out.MissingBrokers = r.brokersWith(ReplicaReceipt.Awaited)
+	out.UncheckedBrokers = r.uncheckedBrokers()
+	out.FormerDisks = slices.Clone(r.FormerDisks)
+	out.Partitions = slices.Clone(r.Partitions)
+	out.RecordsRemoved, out.Tombstones = 0, 0
+	for i, p := range r.Partitions {
+		out.Partitions[i].Replicas = slices.Clone(p.Replicas)
+		out.Tombstones += p.Tombstones
+		if slices.ContainsFunc(p.Replicas, func(r ReplicaReceipt) bool { return r.Confirmed() || r.State == Damaged }) {
+			out.RecordsRemoved += p.Records
+		}
+		for j, replica := range p.Replicas {
+			if !replica.Confirmed() {
+				out.Partitions[i].Replicas[j].ConfirmedAt = nil // Older receipts have the time of an unregistration here.
+			}
+		}
+	}
 	return out
 }
 

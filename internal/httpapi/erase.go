@@ -8,6 +8,7 @@ import (
 
 	"github.com/winnow/winnow/internal/admin"
 	"github.com/winnow/winnow/internal/erase"
+	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/scan"
 )
 
@@ -15,6 +16,8 @@ import (
 type Erasure struct {
 	Topic   string `json:"topic,omitempty"`
 	Pattern string `json:"pattern,omitempty"`
+	// TopicIDs are those that a dry run listed.
+	TopicIDs []meta.TopicID `json:"topic_ids,omitempty"`
 	// Keys are strings. They stay raw until they are known to be exact.
 	Keys        []json.RawMessage `json:"keys,omitempty"`
 	KeysBase64  []string          `json:"keys_base64,omitempty"`
@@ -34,7 +37,10 @@ func (r *request) decodeErasure() (request admin.EraseRequest, confirm string, e
 	if err := r.decode(&body); err != nil {
 		return request, "", err
 	}
-	request = admin.EraseRequest{Topic: body.Topic, Pattern: body.Pattern, Reference: body.Reference, NoTombstone: body.NoTombstone}
+	request = admin.EraseRequest{
+		Topic: body.Topic, Pattern: body.Pattern, TopicIDs: body.TopicIDs,
+		Reference: body.Reference, NoTombstone: body.NoTombstone,
+	}
 	for i := range len(body.Keys) + len(body.KeysBase64) {
 		var key []byte
 		if i < len(body.Keys) {

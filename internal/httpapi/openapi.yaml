@@ -233,7 +233,7 @@ paths:
       parameters:
         - {name: topic, in: query, schema: {type: string}, description: "Only those for this topic."}
         - {name: reference, in: query, schema: {type: string}, description: "Only those with this reference."}
-        - {name: state, in: query, schema: {type: string}, description: "pending or complete."}
+        - {name: state, in: query, schema: {type: string}, description: "pending, complete or incomplete."}
         - {name: before, in: query, schema: {type: string}, description: "Only those older than the receipt with this id."}
         - {name: limit, in: query, schema: {type: integer}, description: "Up to 10000; the default is 100."}
       responses:
@@ -392,6 +392,7 @@ components:
       properties:
         topic: {type: string}
         pattern: {type: string, description: "A regular expression for whole topic names."}
+        topic_ids: {type: array, items: {type: string}, description: "A dry run's `topic_ids`. The erasure then covers no other topic, and fails if one of these is gone."}
         keys: {type: array, items: {type: string}}
         keys_base64: {type: array, items: {type: string}}
         reference: {type: string}
@@ -401,8 +402,10 @@ components:
       type: object
       properties:
         topics: {type: array, items: {type: string}}
+        topic_ids: {type: array, items: {type: string}}
         keys: {type: integer}
         keys_found: {type: integer}
+        unmatched_keys: {type: array, items: {type: integer}, description: "The places of the keys that have no record, from 0, counting `keys` and then `keys_base64`."}
         records: {type: integer, format: int64}
         partitions: {type: array, items: {$ref: "#/components/schemas/PartitionCount"}}
     Evidence:
@@ -447,6 +450,14 @@ components:
         settings: {type: object, additionalProperties: {type: string}}
         sufficient: {type: boolean}
         note: {type: string}
+    FormerDisk:
+      description: A disk that left the cluster with a copy of one of a receipt's topics, and was not checked.
+      type: object
+      properties:
+        id: {type: string, description: "The `directory.id` in its meta.properties."}
+        broker: {type: integer, format: int32}
+        left_at: {type: string, format: date-time}
+        awaited: {type: boolean, description: "It left while the receipt waited for it, and not before the order."}
     Group:
       type: object
       properties:
@@ -629,19 +640,21 @@ components:
       type: object
       properties:
         id: {type: string}
-        state: {type: string, description: "pending or complete."}
+        state: {type: string, description: "pending; then complete, or incomplete if a disk left the cluster before it confirmed."}
         topics: {type: array, items: {type: string}}
         reference: {type: string}
         requested_by: {type: string}
         requested_at: {type: string, format: date-time}
-        completed_at: {type: [string, "null"], format: date-time}
+        completed_at: {type: [string, "null"], format: date-time, description: "When it stopped being pending."}
         keys: {type: integer}
         keys_found: {type: integer}
         records_removed: {type: integer, format: int64}
         tombstones: {type: integer, format: int64}
         tombstones_expire_at: {type: [string, "null"], format: date-time}
         blocked: {type: boolean, description: "Nothing can be done until a broker returns or damaged bytes are gone."}
-        missing_brokers: {type: array, items: {type: integer, format: int32}}
+        missing_brokers: {type: array, items: {type: integer, format: int32}, description: "Those that it still waits for."}
+        unchecked_brokers: {type: array, items: {type: integer, format: int32}, description: "Those whose disk left the cluster before it confirmed."}
+        former_disks: {type: array, items: {$ref: "#/components/schemas/FormerDisk"}}
         partitions: {type: array, items: {$ref: "#/components/schemas/PartitionReceipt"}}
     ReceiptList:
       type: object
@@ -666,7 +679,7 @@ components:
       type: object
       properties:
         broker: {type: integer, format: int32}
-        state: {type: string, description: "pending or damaged until it confirms; then erased, removed or unregistered."}
+        state: {type: string, description: "pending or damaged until it confirms; then erased or removed. unregistered if it left the cluster first."}
         confirmed_at: {type: [string, "null"], format: date-time}
     Section:
       type: object

@@ -57,6 +57,37 @@ func Numbered(noun string, numbers []int32) string {
 	return noun + " " + List(items)
 }
 
+// Lines names ascending line numbers, as in "lines 2, 5 to 9 and 12", and counts
+// those past the hundredth run.
+func Lines(numbers []int) string {
+	const namedRuns = 100
+	noun := "lines "
+	if len(numbers) == 1 {
+		noun = "line "
+	}
+	var runs []string
+	for len(numbers) > 0 && len(runs) < namedRuns {
+		length := 1
+		for length < len(numbers) && numbers[length] == numbers[0]+length {
+			length++
+		}
+		if length < 3 {
+			runs = append(runs, strconv.Itoa(numbers[0]))
+			length = 1
+		} else {
+			runs = append(runs, strconv.Itoa(numbers[0])+" to "+strconv.Itoa(numbers[length-1]))
+		}
+		numbers = numbers[length:]
+	}
+	if len(numbers) > 0 {
+		runs = append(runs, Number(len(numbers))+" more")
+	}
+	if last := len(runs) - 1; last > 0 {
+		return noun + strings.Join(runs[:last], ", ") + " and " + runs[last]
+	}
+	return noun + strings.Join(runs, "")
+}
+
 // Span is a length of time that was measured rather than set: from one second
 // up, it leaves out the milliseconds.
 func Span(ms int64) string {

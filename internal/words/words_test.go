@@ -1,6 +1,9 @@
 package words
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestSpelling(t *testing.T) {
 	for _, test := range [][2]string{
@@ -22,6 +25,23 @@ func TestSpelling(t *testing.T) {
 	} {
 		if test[0] != test[1] {
 			t.Errorf("got %q, want %q", test[0], test[1])
+		}
+	}
+}
+
+func TestLinesAreNamedInRuns(t *testing.T) {
+	var odd []int
+	for i := range 1200 {
+		odd = append(odd, 2*i+1)
+	}
+	for want, numbers := range map[string][]int{
+		"line 7":                    {7},
+		"lines 2 to 4":              {2, 3, 4},
+		"lines 2, 3, 5 to 7 and 12": {2, 3, 5, 6, 7, 12},
+		"197, 199 and 1,100 more":   odd,
+	} {
+		if got := Lines(numbers); !strings.HasSuffix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -3,7 +3,6 @@
 package console
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,25 +12,6 @@ import (
 
 	"github.com/winnow/winnow/test/harness"
 )
-
-func wantSetting(t *testing.T, node *harness.Node, topic, name, want string) {
-	t.Helper()
-	described, err := node.Admin().DescribeTopicConfigs(t.Context(), topic)
-	harness.Check(t, err)
-	for _, c := range described[0].Configs {
-		if c.Key == name && c.MaybeValue() == want {
-			return
-		}
-	}
-	t.Errorf("%s of %s is not %s", name, topic, want)
-}
-
-func wantRecords(t *testing.T, node *harness.Node, topic string, want ...string) {
-	t.Helper()
-	if got := harness.Describe(node.With(t).Read(topic, 0)); !slices.Equal(got, want) {
-		t.Errorf("%s holds %q, want %q", topic, got, want)
-	}
-}
 
 func TestSwitchOneTopicToCompactAndBack(t *testing.T) {
 	node := harness.Start(t)

@@ -1,4 +1,4 @@
-// Package console tests the web console on the built binary. Under the interop
-// tag it drives headless Chromium, by keyboard alone, and confirms each effect
-// with a Kafka client.
+// Package console tests the web console on the built binary, and confirms each
+// effect with a Kafka client. It sends forms over plain HTTP and, under the
+// interop tag, drives headless Chromium.
 package console

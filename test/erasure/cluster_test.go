@@ -39,7 +39,7 @@ func TestEveryReplicaErasesAndAReceiptNamesOneThatIsDown(t *testing.T) {
 	})
 	expect(t, "all that it serves", len(cluster.ReadTopic("events")), len(before))
 	expect(t, "the other records", others(cluster.Endpoint, "events"), before)
-	expect(t, "records removed", awaitComplete(t, cluster.Endpoint, r.ID).RecordsRemoved, written)
+	expect(t, "records removed", awaitState(t, cluster.Endpoint, r.ID, "complete").RecordsRemoved, written)
 
 	r = mustErase(t, cluster.Endpoint, "users", "--key", person, "--no-tombstone")
 	for _, node := range cluster.Nodes {

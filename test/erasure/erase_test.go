@@ -154,3 +154,27 @@ func TestTheCommandWaitsThroughAnOpenTransactionAndACrash(t *testing.T) {
 	expect(t, "files with the value", node.Find(secret), []string{})
 	expect(t, "what is left", harness.Describe(node.ReadCommitted("users", 0)), []string{"1:bob=1"})
 }
+
+func TestAConfirmedPatternCoversTheTopicsThatTheQuestionNamed(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	create := func(topic string) {
+		node.CreateTopic(topic, 1, 1)
+		node.Produce(topic, harness.Record(person, secret))
+	}
+	create("orders.eu")
+	asked := node.CLI("erase", "--pattern", "orders.*", "--key", person).AtTerminal()
+	asked.Expect("1 record from orders.eu", "to go ahead")
+	create("orders.us")
+	expect(t, "the exit status", asked.Answer("orders.*"), 0)
+	expect(t, "the records", []int{len(node.Read("orders.eu", 0)), len(node.Read("orders.us", 0))}, []int{0, 1})
+
+	asked = node.CLI("erase", "orders.us", "--key", person).AtTerminal()
+	asked.Expect("to go ahead")
+	_, err := node.Admin().DeleteTopic(t.Context(), "orders.us")
+	harness.Check(t, err)
+	create("orders.us")
+	expect(t, "the exit status for a namesake", asked.Answer("orders.us"), 1)
+	asked.Expect("deleted since the dry run")
+	expect(t, "its records", len(node.Read("orders.us", 0)), 1)
+}

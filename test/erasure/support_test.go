@@ -33,8 +33,14 @@ type receipt struct {
 	RecordsRemoved     int64      `json:"records_removed"`
 	TombstonesExpireAt *time.Time `json:"tombstones_expire_at"`
 	MissingBrokers     []int32    `json:"missing_brokers"`
-	Partitions         []struct {
+	UncheckedBrokers   []int32    `json:"unchecked_brokers"`
+	FormerDisks        []struct {
+		Broker  int32 `json:"broker"`
+		Awaited bool  `json:"awaited"`
+	} `json:"former_disks"`
+	Partitions []struct {
 		Replicas []struct {
+			Broker      int32      `json:"broker"`
 			State       string     `json:"state"`
 			ConfirmedAt *time.Time `json:"confirmed_at"`
 		} `json:"replicas"`
@@ -57,11 +63,11 @@ func mustErase(t *testing.T, at *harness.Endpoint, args ...string) receipt {
 	return r
 }
 
-func awaitComplete(t *testing.T, at *harness.Endpoint, id string) (r receipt) {
+func awaitState(t *testing.T, at *harness.Endpoint, id, state string) (r receipt) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		result := at.CLI("receipts", id, "--json").Run()
-		if json.Unmarshal([]byte(result.Stdout), &r) != nil || r.State != "complete" {
+		if json.Unmarshal([]byte(result.Stdout), &r) != nil || r.State != state {
 			return fmt.Errorf("%+v", result)
 		}
 		return nil
@@ -108,8 +114,10 @@ func others(at *harness.Endpoint, topic string) (described []string) {
 	return described
 }
 
-func writeFile(t *testing.T, content string) string {
-	path := filepath.Join(t.TempDir(), "keys.txt")
+func writeFile(t *testing.T, content string) string { return writeNamed(t, "keys.txt", content) }
+
+func writeNamed(t *testing.T, name, content string) string {
+	path := filepath.Join(t.TempDir(), name)
 	harness.Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,7 +18,7 @@ type Command struct {
 	Timeout time.Duration // for Run and Output
 
 	t     T
-	stdin string
+	stdin io.Reader
 }
 
 // Result is what a command left behind.
@@ -39,7 +40,7 @@ func CLI(t T, args ...string) *Command {
 
 // Stdin sets the command's standard input.
 func (c *Command) Stdin(text string) *Command {
-	c.stdin = text
+	c.stdin = strings.NewReader(text)
 	return c
 }
 
@@ -96,9 +97,7 @@ func (c *Command) prepare() *exec.Cmd {
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
 	cmd.WaitDelay = 5 * time.Second
-	if c.stdin != "" {
-		cmd.Stdin = strings.NewReader(c.stdin)
-	}
+	cmd.Stdin = c.stdin
 	// The broker would take the harness's own variables for settings.
 	for _, variable := range cmd.Environ() {
 		if !strings.HasPrefix(variable, "WINNOW_") {

@@ -2,6 +2,7 @@
 
 const refreshMs = 500;
 const retryMs = 3000;
+const doubleClickMs = 2000;
 
 /**
  * Replaces the content of the page's live part with a fresh copy, until the
@@ -31,6 +32,36 @@ async function fetchLivePart() {
     return null;
   }
 }
+
+/**
+ * Drops a second click on a form that acts. A broker knows a repeat by itself,
+ * but behind a load balancer the two could reach different brokers.
+ * @param {HTMLFormElement} form
+ */
+function dropRepeats(form) {
+  let sentAt = Number.NEGATIVE_INFINITY;
+  form.addEventListener("submit", (event) => {
+    if (event.timeStamp - sentAt < doubleClickMs) {
+      event.preventDefault();
+    } else {
+      sentAt = event.timeStamp;
+    }
+  });
+}
+
+for (const form of document.forms) {
+  if (form.elements.namedItem("token")) {
+    dropRepeats(form);
+  }
+}
+
+// The broker refuses a form that differs from its review. This says so sooner.
+const review = document.getElementById("review");
+review?.closest("form")?.addEventListener("input", (event) => {
+  if (event.target instanceof Node && !review.contains(event.target)) {
+    document.getElementById("edited")?.removeAttribute("hidden");
+  }
+});
 
 const printButton = document.getElementById("print");
 if (printButton) {
