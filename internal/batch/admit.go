@@ -3,7 +3,6 @@ package batch
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -15,13 +14,11 @@ const (
 	MaxDecodedBytes = 128 << 20
 	// MaxRecords bounds the records of a produced batch.
 	MaxRecords = 1 << 22
+	// MaxHeaders bounds the headers of a produced record.
+	MaxHeaders = 1 << 20
 	// maxRecordErrors bounds the records that a refusal lists.
 	maxRecordErrors = 1000
 )
-
-// inflating admits one batch at a time that decompresses to more than
-// maxPooledBytes, so that many small requests cannot fill the memory.
-var inflating sync.Mutex
 
 // Rules are a topic's conditions for produced batches.
 type Rules struct {
@@ -72,12 +69,8 @@ func Admit(data []byte, rules Rules) (Batch, Stats, error) {
 	}
 	r := readers.Get().(*Reader)
 	defer r.release()
-	if r.reset(b, maxPooledBytes); errors.Is(r.err, errTooLarge) {
-		inflating.Lock()
-		defer inflating.Unlock()
-		r.reset(b, MaxDecodedBytes)
-	}
-	r.anyOrder, r.appendTime = true, false
+	r.reset(b, MaxDecodedBytes)
+	r.anyOrder, r.appendTime, r.shapeOnly = true, false, true
 	stats, numbered, err := rules.checkRecords(r)
 	if err != nil {
 		return nil, Stats{}, err
@@ -89,9 +82,8 @@ func Admit(data []byte, rules Rules) (Batch, Stats, error) {
 	}
 	encode := codec != b.Codec() || !numbered
 	if encode {
-		if b = r.renumber(codec); len(b) > rules.MaxBytes {
-			return nil, Stats{}, errcode.New(kerr.MessageTooLarge,
-				"the batch has %d bytes once encoded as %v; max.message.bytes is %d", len(b), codec, rules.MaxBytes)
+		if b, err = r.renumber(codec, rules.MaxBytes); err != nil {
+			return nil, Stats{}, err
 		}
 	}
 	if rules.stamp(b, codec, &stats) || encode {
@@ -166,9 +158,11 @@ func (rules *Rules) checkRecords(r *Reader) (stats Stats, numbered bool, err err
 	for index := int32(0); r.Next(); index++ {
 		record := &r.Record
 		switch {
+		case string(record.headers) != "\x00" && record.headerCount() > MaxHeaders:
+			return Stats{}, false, invalid("record %d of the batch has more than %d headers", index, MaxHeaders)
 		case string(record.headers) != "\x00" && !record.eachHeader(func(_, _ []byte) {}):
 			return Stats{}, false, invalid("record %d of the batch has malformed headers", index)
-		case r.at-r.start > maxRecordBytes && r.recordSize() > maxRecordBytes:
+		case r.at-r.start+r.omitted > maxRecordBytes && r.recordSize() > maxRecordBytes:
 			return Stats{}, false, invalid("record %d of the batch has %d bytes once decompressed; "+
 				"max.decompressed.message.bytes is %d", index, r.recordSize(), maxRecordBytes)
 		case rules.RequireKey && record.Key == nil:
@@ -197,7 +191,7 @@ func (rules *Rules) checkRecords(r *Reader) (stats Stats, numbered bool, err err
 // recordSize is the length that the current record declares.
 func (r *Reader) recordSize() int {
 	size, _ := varint(r.body, r.start)
-	return int(size)
+	return int(size) + r.omitted
 }
 
 func (rules *Rules) timely(timestampMs int64) bool {
@@ -221,13 +215,26 @@ func (rules *Rules) describeUntimely(timestampMs int64) string {
 }
 
 // renumber returns an unsealed copy of the batch in codec, with its records numbered from 0.
-func (r *Reader) renumber(codec Codec) Batch {
-	r.filtered = r.filtered[:0]
-	r.Rewind()
-	for index := int64(0); r.Next(); index++ {
-		r.filtered = appendRecord(r.filtered, r.createdMs-r.baseTimestampMs, index, r.body[r.contentAt:r.at])
+func (r *Reader) renumber(codec Codec, maxBytes int) (b Batch, err error) {
+	b = append(make([]byte, 0, len(r.batch)), r.batch[:HeaderSize]...)
+	if r.streamed {
+		b, err = r.transcode(b, transcoding{codec: codec, renumber: true, maxBytes: maxBytes})
+	} else {
+		r.filtered = r.filtered[:0]
+		r.Rewind()
+		for index := int64(0); r.Next(); index++ {
+			r.filtered = appendRecord(r.filtered, r.createdMs-r.baseTimestampMs, index, r.body[r.contentAt:r.at])
+		}
+		b = codec.compress(b, r.filtered)
 	}
-	return codec.compress(append(make([]byte, 0, len(r.batch)), r.batch[:HeaderSize]...), r.filtered)
+	switch {
+	case errors.Is(err, errOutputTooLarge) || len(b) > maxBytes:
+		return nil, errcode.New(kerr.MessageTooLarge,
+			"once encoded as %v, the batch has more bytes than max.message.bytes, which is %d", codec, maxBytes)
+	case err != nil:
+		return nil, invalid("%w", err)
+	}
+	return b, nil
 }
 
 // stamp sets the fields that are the broker's to set, and reports whether any

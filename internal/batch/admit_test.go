@@ -156,7 +156,7 @@ func TestDecompressionStopsAtItsLimit(t *testing.T) {
 			}
 		}
 	}
-	if _, _, err := Admit(build(Zstd, plain{Value: make([]byte, 3*maxPooledBytes)}), lenient()); err != nil {
+	if _, _, err := Admit(build(Zstd, plain{Value: make([]byte, 3*maxWholeBytes)}), lenient()); err != nil {
 		t.Errorf("a large but lawful batch: %v", err)
 	}
 }

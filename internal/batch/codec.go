@@ -68,7 +68,7 @@ func newZstd() (*zstd.Decoder, *zstd.Encoder) {
 		zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxMemory(maxStoredBytes))
 	check(err)
 	w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 4)), zstd.WithEncoderCRC(false),
-		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), zstd.WithZeroFrames(false))
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(zstdWindowBytes), zstd.WithZeroFrames(false))
 	check(err)
 	w.EncodeAll(nil, nil)
 	return r, w
@@ -83,25 +83,20 @@ func check(err error) {
 
 // decompress decodes src into buf's storage, growing it to about limit at most.
 func (c Codec) decompress(buf, src []byte, limit int) ([]byte, error) {
+	wholeSlots <- struct{}{}
+	defer func() { <-wholeSlots }()
 	switch c {
-	case Gzip:
-		r := gzipReaders.Get().(*gzip.Reader)
-		defer gzipReaders.Put(r)
-		if err := r.Reset(bytes.NewReader(src)); err != nil {
-			return nil, err
-		}
-		return readAll(buf, r, limit)
 	case Snappy:
 		return decompressSnappy(buf, src, limit)
-	case LZ4:
-		r := lz4Readers.Get().(*lz4.Reader)
-		defer lz4Readers.Put(r)
-		r.Reset(bytes.NewReader(src))
-		return readAll(buf, r, limit)
 	case Zstd:
 		return decompressZstd(buf, src, limit)
 	}
-	return nil, errors.New("no such codec")
+	r, done, err := c.newReader(src, 0)
+	defer done()
+	if err != nil {
+		return nil, err
+	}
+	return readAll(buf, r, limit)
 }
 
 // leastBuffer lets a codec decode a whole block straight into place.
@@ -143,7 +138,11 @@ func decompressZstd(buf, src []byte, limit int) ([]byte, error) {
 	}
 }
 
-const zstdBlockBytes = 128 << 10
+const (
+	zstdBlockBytes = 128 << 10
+	// zstdWindowBytes is the window that the broker compresses with.
+	zstdWindowBytes = 256 << 10
+)
 
 // compress appends the encoding of src to dst.
 func (c Codec) compress(dst, src []byte) []byte {
@@ -161,13 +160,8 @@ func (c Codec) compress(dst, src []byte) []byte {
 }
 
 func compressStream(pool *sync.Pool, dst, src []byte) []byte {
-	w := pool.Get().(interface {
-		io.WriteCloser
-		Reset(io.Writer)
-	})
-	defer pool.Put(w)
 	out := bytes.NewBuffer(dst)
-	w.Reset(out)
+	w := pooledWriterTo(out, pool)
 	_, err := w.Write(src)
 	check(err)
 	check(w.Close())

@@ -2,7 +2,7 @@ package batch
 
 // Filter appends to dst the batch that r was Reset to, without the records whose
 // index keep refuses, and returns the counts of what is left. It rereads what r
-// has already decompressed.
+// has already decompressed, unless the batch is streamed.
 //
 // The result keeps its offsets, producer, codec and flags, and its records keep
 // their times and bytes. It has the delete horizon horizonMs, unless that is 0
@@ -13,26 +13,7 @@ func (r *Reader) Filter(dst []byte, horizonMs int64, keep func(index int) bool) 
 	if horizonMs != 0 {
 		baseMs = horizonMs
 	}
-	var stats Stats
-	body, count := r.filtered[:0], int32(0)
-	r.Rewind()
-	for index := 0; r.left > 0; index++ {
-		if !keep(index) {
-			r.skip()
-			continue
-		}
-		if !r.Next() {
-			break
-		}
-		if baseMs == r.baseTimestampMs {
-			body = append(body, r.body[r.start:r.at]...)
-		} else {
-			body = appendRecord(body, r.createdMs-baseMs, int64(r.Record.Offset-r.baseOffset), r.body[r.contentAt:r.at])
-		}
-		stats.Count(r.batch, &r.Record)
-		count++
-	}
-	r.filtered = body
+	stats, count := r.gather(baseMs, keep)
 	if r.err != nil {
 		return dst, Stats{}, r.err
 	}
@@ -44,7 +25,10 @@ func (r *Reader) Filter(dst []byte, horizonMs int64, keep func(index int) bool) 
 	}
 
 	start := len(dst)
-	dst = r.batch.Codec().compress(append(dst, r.batch[:HeaderSize]...), body)
+	dst, err := r.encodeGathered(append(dst, r.batch[:HeaderSize]...), baseMs, keep)
+	if err != nil {
+		return dst[:start], Stats{}, corrupt("%w", err)
+	}
 	out := Batch(dst[start:])
 	out.setAttributes(out.attributes() &^ horizonBit)
 	stats.HorizonMs = 0
@@ -61,6 +45,42 @@ func (r *Reader) Filter(dst []byte, horizonMs int64, keep func(index int) bool) 
 	out.putInt32(countAt, count)
 	out.seal()
 	return dst, stats, nil
+}
+
+// gather counts the records to keep. Unless the batch is streamed, it also puts
+// them in r.filtered, with their times relative to baseMs.
+func (r *Reader) gather(baseMs int64, keep func(index int) bool) (stats Stats, count int32) {
+	body := r.filtered[:0]
+	r.Rewind()
+	r.shapeOnly = true
+	for index := 0; r.left > 0; index++ {
+		if !keep(index) {
+			r.skip()
+			continue
+		}
+		if !r.Next() {
+			break
+		}
+		switch {
+		case r.streamed:
+		case baseMs == r.baseTimestampMs:
+			body = append(body, r.body[r.start:r.at]...)
+		default:
+			body = appendRecord(body, r.createdMs-baseMs, int64(r.Record.Offset-r.baseOffset), r.body[r.contentAt:r.at])
+		}
+		stats.Count(r.batch, &r.Record)
+		count++
+	}
+	r.filtered, r.shapeOnly = body, false
+	r.Close()
+	return stats, count
+}
+
+func (r *Reader) encodeGathered(dst []byte, baseMs int64, keep func(index int) bool) ([]byte, error) {
+	if !r.streamed {
+		return r.batch.Codec().compress(dst, r.filtered), nil
+	}
+	return r.transcode(dst, transcoding{codec: r.batch.Codec(), keep: keep, shiftMs: r.baseTimestampMs - baseMs})
 }
 
 // AppendEmpty appends to dst a batch with no records that stands in for header's:

@@ -50,8 +50,9 @@ func FuzzFilter(f *testing.F) {
 		}
 		b.Marker()
 		wantKeysAsByNext(t, b)
+		wantStreamAsWhole(t, b)
 		var r Reader
-		r.reset(b, maxPooledBytes)
+		r.reset(b, maxWholeBytes)
 		out, _, err := r.Filter(nil, nowMs, func(i int) bool { return i%2 == 0 })
 		if errors.Is(err, errTooLarge) {
 			return

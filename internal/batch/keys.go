@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 )
 
@@ -18,8 +19,12 @@ func (r *Reader) Key(p KeyPlace) []byte {
 
 // Keys reads all records, in place of Next, and appends the place of each one's
 // key to places. It takes under half of the time of Next and Stats.Count.
+// The batch must not be Streamed.
 func (r *Reader) Keys(places []KeyPlace) ([]KeyPlace, Stats, error) {
 	var stats Stats
+	if r.streamed {
+		return places, stats, errors.New("the keys of a streamed batch have no places")
+	}
 	// Then no short delta can make a timestamp negative, or overflow it.
 	timed := r.baseTimestampMs >= shortLimit && r.baseTimestampMs <= math.MaxInt64-shortLimit && r.batch.MaxTimestampMs() >= 0
 	for quick := timed && !r.batch.Control(); ; {

@@ -13,12 +13,15 @@ func wantKeysAsByNext(t rapid.TB, b Batch) {
 	var r Reader
 	var got, want [][]byte
 	var wantStats Stats
-	for r.reset(b, maxPooledBytes); r.Next(); {
+	for r.reset(b, maxWholeBytes); r.Next(); {
 		want = append(want, bytes.Clone(r.Record.Key))
 		wantStats.Count(b, &r.Record)
 	}
 	wantErr := r.Err()
-	r.reset(b, maxPooledBytes)
+	r.reset(b, maxWholeBytes)
+	if r.Streamed() {
+		return
+	}
 	places, stats, err := r.Keys(nil)
 	for _, place := range places {
 		got = append(got, r.Key(place))

@@ -32,6 +32,8 @@ func (b Batch) Marker() (Marker, bool) {
 	if !b.Control() {
 		return Marker{}, false
 	}
+	r.shapeOnly = true
+	defer r.Close()
 	if r.Reset(b); !r.Next() {
 		return Marker{}, false
 	}

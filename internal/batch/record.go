@@ -28,6 +28,11 @@ func (r *Record) Headers() []Header {
 	return headers
 }
 
+func (r *Record) headerCount() int64 {
+	count, _ := varint(r.headers, 0)
+	return count
+}
+
 // eachHeader reports whether the headers are well formed and fill the record.
 func (r *Record) eachHeader(visit func(key, value []byte)) bool {
 	count, at := varint(r.headers, 0)
@@ -83,9 +88,16 @@ func appendField(dst, value []byte) []byte {
 
 // appendRecord encodes a record whose key, value and headers are already in content.
 func appendRecord(dst []byte, timestampDelta, offsetDelta int64, content []byte) []byte {
+	return append(appendLead(dst, timestampDelta, offsetDelta, len(content)), content...)
+}
+
+// maxLeadSize covers a record's length, its attributes and its two deltas.
+const maxLeadSize = 1 + 3*binary.MaxVarintLen64
+
+// appendLead encodes what comes before a record's key.
+func appendLead(dst []byte, timestampDelta, offsetDelta int64, contentSize int) []byte {
 	var lead [1 + 2*binary.MaxVarintLen64]byte // attributes and the two deltas
 	size := 1 + binary.PutVarint(lead[1:], timestampDelta)
 	size += binary.PutVarint(lead[size:], offsetDelta)
-	dst = binary.AppendVarint(dst, int64(size+len(content)))
-	return append(append(dst, lead[:size]...), content...)
+	return append(binary.AppendVarint(dst, int64(size+contentSize)), lead[:size]...)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -19,49 +20,109 @@ const (
 	xerialBlockBytes = 32 << 10
 )
 
-func decompressSnappy(buf, src []byte, limit int) ([]byte, error) {
-	buf = buf[:0]
-	if !bytes.HasPrefix(src, xerialHeader[:xerialMagicSize]) {
-		return appendSnappyBlock(buf, src, limit)
-	}
-	for len(src) > 0 {
-		if len(src) >= len(xerialHeader) && bytes.HasPrefix(src, xerialHeader[:xerialMagicSize]) {
-			src = src[len(xerialHeader):]
-			continue
-		}
-		if len(src) < 4 || int64(binary.BigEndian.Uint32(src)) > int64(len(src)-4) {
-			return nil, errors.New("a block is cut short")
-		}
-		end := 4 + int(binary.BigEndian.Uint32(src))
-		var err error
-		if buf, err = appendSnappyBlock(buf, src[4:end], limit); err != nil {
-			return nil, err
-		}
-		src = src[end:]
-	}
-	return buf, nil
+// snappyBlocks takes either form apart.
+type snappyBlocks struct {
+	rest   []byte
+	framed bool
 }
 
-func appendSnappyBlock(buf, block []byte, limit int) ([]byte, error) {
-	size, err := s2.DecodedLen(block)
-	if err != nil {
-		return nil, err
+func snappyBlocksOf(src []byte) snappyBlocks {
+	return snappyBlocks{src, bytes.HasPrefix(src, xerialHeader[:xerialMagicSize])}
+}
+
+// next returns a block and its size once decompressed, or io.EOF.
+func (b *snappyBlocks) next() (block []byte, size int, err error) {
+	for b.framed && len(b.rest) >= len(xerialHeader) && bytes.HasPrefix(b.rest, xerialHeader[:xerialMagicSize]) {
+		b.rest = b.rest[len(xerialHeader):]
+	}
+	switch {
+	case len(b.rest) == 0:
+		return nil, 0, io.EOF
+	case !b.framed:
+		block, b.rest = b.rest, nil
+	case len(b.rest) < 4 || int64(binary.BigEndian.Uint32(b.rest)) > int64(len(b.rest)-4):
+		return nil, 0, errors.New("a block is cut short")
+	default:
+		end := 4 + int(binary.BigEndian.Uint32(b.rest))
+		block, b.rest = b.rest[4:end], b.rest[end:]
+	}
+	if size, err = s2.DecodedLen(block); err != nil {
+		return nil, 0, err
 	}
 	// Snappy's densest element makes 64 bytes of 3.
 	if size/22 > len(block) {
-		return nil, errors.New("a block declares more than it can hold")
+		return nil, 0, errors.New("a block declares more than it can hold")
 	}
-	if size > limit-len(buf) {
-		return nil, errTooLarge
+	return block, size, nil
+}
+
+func decompressSnappy(buf, src []byte, limit int) ([]byte, error) {
+	buf = buf[:0]
+	for blocks := snappyBlocksOf(src); ; {
+		block, size, err := blocks.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return buf, nil
+		case err != nil:
+			return nil, err
+		case size > limit-len(buf):
+			return nil, errTooLarge
+		}
+		start := len(buf)
+		if start+size > cap(buf) {
+			buf = append(make([]byte, 0, min(2*start+size, limit)), buf...)
+		}
+		buf = buf[:start+size]
+		if _, err := s2.Decode(buf[start:], block); err != nil {
+			return nil, err
+		}
 	}
-	start := len(buf)
-	buf = slices.Grow(buf, size)[:start+size]
-	_, err = s2.Decode(buf[start:], block)
-	return buf, err
+}
+
+// largestSnappyBlock stops at the first fault, which the reader will report.
+func largestSnappyBlock(src []byte) (largest int) {
+	for blocks := snappyBlocksOf(src); ; {
+		_, size, err := blocks.next()
+		if err != nil {
+			return largest
+		}
+		largest = max(largest, size)
+	}
+}
+
+// snappyReader decompresses a block at a time.
+type snappyReader struct {
+	blocks         snappyBlocks
+	buffer, unread []byte
+	err            error
+}
+
+func (r *snappyReader) Read(p []byte) (int, error) {
+	for len(r.unread) == 0 && r.err == nil {
+		r.unread, r.err = r.nextBlock()
+	}
+	if len(r.unread) == 0 {
+		return 0, r.err
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+func (r *snappyReader) nextBlock() ([]byte, error) {
+	block, size, err := r.blocks.next()
+	if err != nil {
+		return nil, err
+	}
+	r.buffer = slices.Grow(r.buffer[:0], size)
+	return s2.Decode(r.buffer[:size], block)
 }
 
 func compressSnappy(dst, src []byte) []byte {
-	dst = append(dst, xerialHeader...)
+	return appendSnappyBlocks(append(dst, xerialHeader...), src)
+}
+
+func appendSnappyBlocks(dst, src []byte) []byte {
 	for block := range slices.Chunk(src, xerialBlockBytes) {
 		start := len(dst) + 4
 		dst = slices.Grow(dst, 4+s2.MaxEncodedLen(len(block)))
@@ -70,3 +131,24 @@ func compressSnappy(dst, src []byte) []byte {
 	}
 	return dst
 }
+
+// snappyWriter ends a block with each write, so it should be given large ones.
+type snappyWriter struct {
+	w       io.Writer
+	pending []byte
+}
+
+func newSnappyWriter(w io.Writer) *snappyWriter {
+	return &snappyWriter{w: w, pending: slices.Clone(xerialHeader)}
+}
+
+func (w *snappyWriter) Write(p []byte) (int, error) {
+	out := appendSnappyBlocks(w.pending, p)
+	w.pending = out[:0]
+	if _, err := w.w.Write(out); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (w *snappyWriter) Close() error { return nil }

@@ -91,6 +91,7 @@ func (s *Stats) noteHorizon(b Batch) {
 func Scan(b Batch) (Stats, error) {
 	r := readers.Get().(*Reader)
 	defer r.release()
+	r.shapeOnly = true
 	var stats Stats
 	for r.Reset(b); r.Next(); {
 		stats.Count(b, &r.Record)

@@ -38,7 +38,7 @@ type decoded struct {
 	// dropped is set if all of it is dead whatever it holds. It is then not decoded.
 	dropped bool
 	stats   batch.Stats
-	body    []byte // its records, decompressed
+	body    []byte // its records, decompressed, or nil if they are too large to keep
 	keyless []ordinal
 	// stashed is set if its survivors are for the stash, where they get horizonMs.
 	stashed   bool
@@ -77,12 +77,12 @@ func (d *decoder) decode(seg *segment, batches []decoded) (count int, err error)
 		if b.dropped = (b.NextOffset() <= d.start || aborted) && (d.Erase == nil || b.Control()); b.dropped {
 			continue
 		}
-		d.reader.Reset(b.Batch)
-		if d.places, b.stats, err = d.reader.Keys(d.places[:0]); err != nil {
+		digested := d.keys != nil && !b.Control() && !aborted && b.NextOffset() <= d.after.CleanOffset
+		if err := d.read(b, digested); err != nil {
 			return 0, &badBatch{seg, b.span.position, err}
 		}
-		if d.keys != nil && !b.Control() && !aborted && b.NextOffset() <= d.after.CleanOffset {
-			d.digestKeys(b)
+		if d.reader.Streamed() {
+			return i + 1, nil // It may have millions of entries.
 		}
 		if b.body = d.reader.Body(); b.Codec() != batch.None {
 			if len(d.bodies)+len(b.body) > maxDecodedBytes {
@@ -93,6 +93,39 @@ func (d *decoder) decode(seg *segment, batches []decoded) (count int, err error)
 		}
 	}
 	return len(batches), nil
+}
+
+// read counts a batch's records, and adds their entries if they are to be digested.
+func (d *decoder) read(b *decoded, digested bool) (err error) {
+	d.reader.KeysOnly = true
+	d.reader.Reset(b.Batch)
+	if d.reader.Streamed() {
+		return d.readStreamed(b, digested)
+	}
+	d.places, b.stats, err = d.reader.Keys(d.places[:0])
+	if err == nil && digested {
+		d.digestKeys(b)
+	}
+	return err
+}
+
+// readStreamed is read for a batch whose keys come one at a time, oldest first.
+func (d *decoder) readStreamed(b *decoded, digested bool) error {
+	earlier := len(d.entries)
+	for at := b.first; d.reader.Next(); at++ {
+		b.stats.Count(b.Batch, &d.reader.Record)
+		key := d.reader.Record.Key
+		if !digested {
+			continue
+		}
+		if key == nil {
+			b.keyless = append(b.keyless, at)
+		} else if e := (entry{d.hasher.digest(key), at}); d.parts == 1 || share(e.lo, d.parts) == d.part {
+			d.entries = append(d.entries, e)
+		}
+	}
+	slices.Reverse(d.entries[earlier:])
+	return d.reader.Err()
 }
 
 // digestKeys adds the entries of the batch just read. A record that dies for
