@@ -3,7 +3,6 @@ package httpapi
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -41,14 +40,13 @@ type guard struct {
 	opts        Options
 	next        http.Handler
 	crossOrigin *http.CrossOriginProtection
-	// These hold a token for each request, and for each one with a large body.
-	requests, largeBodies chan struct{}
+	// requests holds a token for each request.
+	requests chan struct{}
 }
 
 func newGuard(opts Options, next http.Handler) *guard {
 	return &guard{
-		opts: opts, next: next, crossOrigin: http.NewCrossOriginProtection(),
-		requests: make(chan struct{}, maxRequests), largeBodies: make(chan struct{}, maxLargeBodies),
+		opts: opts, next: next, crossOrigin: http.NewCrossOriginProtection(), requests: make(chan struct{}, maxRequests),
 	}
 }
 
@@ -75,11 +73,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
-	r = r.WithContext(context.WithValue(r.Context(), identityKey{}, who))
-	body := &limitedBody{ReadCloser: http.MaxBytesReader(w, r.Body, maxBodyBytes), ctx: r.Context(), control: control, tokens: g.largeBodies}
-	defer body.release()
-	r.Body = body
-	g.next.ServeHTTP(w, r)
+	g.next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), identityKey{}, who)))
 }
 
 func (g *guard) admit(r *http.Request) (auth.Identity, error) {
@@ -137,43 +131,6 @@ func (g *guard) logPanic(r *http.Request) {
 		g.opts.Logger.Error("an HTTP handler panicked", "path", r.URL.Path, "cause", cause, "stack", string(debug.Stack()))
 	}
 	panic(http.ErrAbortHandler)
-}
-
-// limitedBody waits for a token before it is read past smallBodyBytes, which
-// bounds the memory of all bodies together.
-type limitedBody struct {
-	io.ReadCloser
-	ctx     context.Context
-	control *http.ResponseController
-	tokens  chan struct{}
-
-	read     int
-	hasToken bool
-}
-
-func (b *limitedBody) Read(p []byte) (int, error) {
-	if b.read > smallBodyBytes && !b.hasToken {
-		select {
-		case b.tokens <- struct{}{}:
-			b.hasToken = true
-		case <-b.ctx.Done():
-			return 0, b.ctx.Err()
-		case <-time.After(bodyTimeout / 2):
-			return 0, refuse(http.StatusServiceUnavailable, "the broker is busy with other large requests")
-		}
-	}
-	n, err := b.ReadCloser.Read(p)
-	b.read += n
-	if errors.Is(err, io.EOF) {
-		_ = b.control.SetReadDeadline(time.Time{}) // Or it would cancel a long operation.
-	}
-	return n, err
-}
-
-func (b *limitedBody) release() {
-	if b.hasToken {
-		<-b.tokens
-	}
 }
 
 // patientWriter gives each write its own deadline: a long response may take any

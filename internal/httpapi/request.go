@@ -1,10 +1,9 @@
 package httpapi
 
 import (
-	"bytes"
+	"bufio"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -44,12 +43,15 @@ func (r *request) topic() string { return r.PathValue("topic") }
 // decode reads the body as one JSON object. It refuses unknown fields, because
 // a misspelt one would otherwise change what a request does without notice.
 func (r *request) decode(into any) error {
-	body, err := io.ReadAll(r.Body)
+	const byteOrderMark = "\ufeff"
+	body := bufio.NewReader(r.Body)
+	// The body keeps its error for the next read.
+	if start, _ := body.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
+		_, _ = body.Discard(len(start))
+	}
+	err := scan.DecodeJSON(body, into)
 	if _, refused := errors.AsType[*refusal](err); refused || Status(err) == http.StatusRequestEntityTooLarge {
 		return err
-	}
-	if err == nil {
-		err = scan.DecodeJSON(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))), into)
 	}
 	if err != nil {
 		return refuse(http.StatusBadRequest, "the request's body: %s", err)

@@ -18,11 +18,11 @@ type Server struct {
 }
 
 // NewServer returns a server that is not yet serving.
-func NewServer(opts Options) *Server {
+func NewServer(opts Options, limits Limits) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{cancel: cancel}
 	s.http = &http.Server{
-		Handler:           newHandler(opts),
+		Handler:           limitBodies(limits, newHandler(opts)),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,

@@ -5,7 +5,7 @@ import "github.com/prometheus/client_golang/prometheus"
 func (c collector) collectNetwork(out *sink) {
 	s := c.Network.Stats()
 	out.gauge("connections", "Open Kafka connections.", float64(s.Connections))
-	out.gauge("requests_in_flight_bytes", "Memory held by large requests.", float64(s.BytesInFlight))
+	out.gauge("requests_in_flight_bytes", "Memory held by large Kafka requests and HTTP bodies.", float64(s.BytesInFlight))
 	out.counter("network_received_bytes_total", "Bytes read from Kafka connections.", float64(s.BytesIn))
 	out.counter("network_sent_bytes_total", "Bytes written to Kafka connections.", float64(s.BytesOut))
 	out.counter("connections_refused_total", "Connections closed for being over a limit.", float64(s.Refused))

@@ -38,7 +38,8 @@ func (s *Server) serveKafka(context.Context) error {
 	}
 	s.warnOfFileLimit()
 	s.wire = wire.Serve(wire.Options{
-		Handler: api, Logger: s.opts.Logger, Settings: s.static, Descriptors: s.descriptors.kafkaConnections,
+		Handler: api, Logger: s.opts.Logger, Settings: s.static,
+		Memory: s.memory, Descriptors: s.descriptors.kafkaConnections,
 	}, listeners...)
 	s.onStop(s.wire.Close)
 	return nil

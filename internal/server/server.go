@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/winnow/winnow/internal/budget"
 	"github.com/winnow/winnow/internal/clock"
 	"github.com/winnow/winnow/internal/config"
 )
@@ -35,6 +36,7 @@ type Server struct {
 	static config.Layers
 
 	descriptors descriptors
+	memory      *budget.Memory
 
 	access
 	listeners
@@ -57,6 +59,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 		opts.Clock = &clock.Clock{}
 	}
 	s := &Server{opts: opts, static: config.Layers{Static: opts.Static}}
+	s.memory = budget.New(s.static)
 	for _, step := range s.steps() {
 		if err := step(ctx); err != nil {
 			if stopErr := s.Close(); stopErr != nil {

@@ -50,7 +50,7 @@ func (s *Server) serveHTTP(context.Context) error {
 		Admin: s.admin, Logger: s.opts.Logger, ClusterID: s.controller.Image().ClusterID(),
 		Authenticate: s.security.AuthenticateHTTP, Hosts: hosts, Ready: s.ready,
 		Console: s.startConsole(), Metrics: s.metricsHandler(),
-	})
+	}, httpapi.Limits{Memory: s.memory, MaxMessageBytes: s.maxMessageBytes})
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -63,6 +63,14 @@ func (s *Server) serveHTTP(context.Context) error {
 		<-served
 	})
 	return nil
+}
+
+func (s *Server) maxMessageBytes(name string) int64 {
+	layers := s.controller.Layers()
+	if topic := s.controller.Image().Topic(name); topic != nil {
+		layers = layers.WithTopic(topic.Settings)
+	}
+	return int64(config.MaxMessageBytes.In(layers))
 }
 
 func (s *Server) ready() error {

@@ -191,16 +191,15 @@ func (c *conn) serveLargeFrame(size int) error {
 		return malformed{err}
 	}
 	c.replies.flush()
+	acquire := c.server.memory.Acquire
 	if size > hugeFrameBytes {
-		if err := c.server.hugeFrames.acquire(c.ctx, size); err != nil {
-			return err
-		}
-		defer c.server.hugeFrames.release(size)
+		acquire = c.server.memory.AcquireBulk
 	}
-	if err := c.server.frameBytes.acquire(c.ctx, size); err != nil {
+	lease, err := acquire(c.ctx, int64(size))
+	if err != nil {
 		return err
 	}
-	defer c.server.frameBytes.release(size)
+	defer lease.Release()
 	frame := c.server.buffers.get(size)
 	defer c.server.buffers.put(frame)
 	if err := c.awaitInput(transferTimeout(size)); err != nil {
@@ -229,10 +228,10 @@ func (c *conn) serveRequest(frame []byte) error {
 	}
 	if in.elements > smallRequestElements {
 		c.replies.flush()
-		if err := c.server.elements.acquire(c.ctx, in.elements); err != nil {
+		if err := c.server.elements.Acquire(c.ctx, int64(in.elements)); err != nil {
 			return err
 		}
-		defer c.server.elements.release(in.elements)
+		defer c.server.elements.Release(int64(in.elements))
 		defer c.replies.drain()
 	}
 	a := answer{Reply: Reply{Response: in.refusal}, key: in.key, correlationID: in.correlationID, received: received}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/auth/authtest"
+	"github.com/winnow/winnow/internal/budget"
+	"github.com/winnow/winnow/internal/config"
 )
 
 // testRecords is a range of a file, or bytes in memory if file is nil.
@@ -66,7 +68,8 @@ func randomFetchResponse(version int16, random *rand.Rand, content []byte, file 
 func serveOverTCP(t *testing.T, handler handlerFunc) *client {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	server := Serve(Options{Handler: handler, Logger: slog.New(slog.DiscardHandler)}, Listener{Listener: listener})
+	options := Options{Handler: handler, Logger: slog.New(slog.DiscardHandler), Memory: budget.New(config.Layers{})}
+	server := Serve(options, Listener{Listener: listener})
 	t.Cleanup(func() { check(t, server.Close()) })
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	check(t, err)

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/budget"
 	"github.com/winnow/winnow/internal/config"
 )
 
@@ -90,8 +91,9 @@ func (b *lockedBuffer) String() string {
 
 func serveInMemory(t *testing.T, handler handlerFunc, settings config.Values, access auth.Access) *testServer {
 	s := &testServer{t: t, listener: &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}, logged: &lockedBuffer{}}
+	layers := config.Layers{Static: settings}
 	s.Server = Serve(
-		Options{Handler: handler, Logger: slog.New(slog.NewTextHandler(s.logged, nil)), Settings: config.Layers{Static: settings}},
+		Options{Handler: handler, Logger: slog.New(slog.NewTextHandler(s.logged, nil)), Settings: layers, Memory: budget.New(layers)},
 		Listener{Listener: s.listener, Name: "TEST", Access: access})
 	t.Cleanup(func() { check(t, s.Close()) })
 	return s

@@ -1,11 +1,7 @@
 package wire
 
 import (
-	"context"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/winnow/winnow/internal/config"
 )
@@ -16,8 +12,7 @@ const (
 	// Requests with more than smallRequestElements also share one maxElements,
 	// as an element costs hundreds of bytes once decoded and answered.
 	smallRequestElements = 4096
-	// Frames over hugeFrameBytes share only the room of one largest frame, so
-	// that they cannot keep ordinary batches waiting for memory.
+	// Frames over hugeFrameBytes are bulk requests to the memory budget.
 	hugeFrameBytes = 4 << 20
 	// maxPending bounds the unanswered Produce requests of one connection.
 	maxPending = 64
@@ -38,7 +33,6 @@ const (
 // limits are the bounds that an operator may change.
 type limits struct {
 	frameBytes       int
-	bytesInFlight    int64
 	connections      int
 	connectionsPerIP int
 	idle             time.Duration
@@ -49,17 +43,12 @@ type limits struct {
 func limitsFrom(settings config.Layers, descriptors int) limits {
 	l := limits{
 		frameBytes:       config.MaxRequestBytes.In(settings),
-		bytesInFlight:    config.MaxQueuedRequestBytes.In(settings),
 		connections:      config.MaxConnections.In(settings),
 		connectionsPerIP: config.MaxConnectionsPerIP.In(settings),
 		idle:             forEver,
 		descriptors:      descriptors,
 		loggingIn:        min(maxLoggingIn, max(descriptors/2, 1)),
 	}
-	if l.bytesInFlight <= 0 {
-		l.bytesInFlight = config.MaxQueuedRequestBytes.In(config.Layers{})
-	}
-	l.bytesInFlight = max(l.bytesInFlight, int64(l.frameBytes))
 	if ms := config.MaxIdleMs.In(settings); ms > 0 && ms < forEver.Milliseconds() {
 		l.idle = time.Duration(ms) * time.Millisecond
 	}
@@ -69,25 +58,4 @@ func limitsFrom(settings config.Layers, descriptors int) limits {
 // transferTimeout is how long a client may take to send or receive a frame.
 func transferTimeout(size int) time.Duration {
 	return 30*time.Second + time.Duration(size>>20)*time.Second
-}
-
-// budget is an amount that connections share, first come first served.
-type budget struct {
-	free *semaphore.Weighted
-	used atomic.Int64
-}
-
-func newBudget(total int64) *budget { return &budget{free: semaphore.NewWeighted(total)} }
-
-func (b *budget) acquire(ctx context.Context, amount int) error {
-	if err := b.free.Acquire(ctx, int64(amount)); err != nil {
-		return err
-	}
-	b.used.Add(int64(amount))
-	return nil
-}
-
-func (b *budget) release(amount int) {
-	b.used.Add(-int64(amount))
-	b.free.Release(int64(amount))
 }

@@ -14,9 +14,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/winnow/winnow/internal/auth"
+	"github.com/winnow/winnow/internal/budget"
 	"github.com/winnow/winnow/internal/config"
 )
 
@@ -39,6 +41,8 @@ type Options struct {
 	Logger  *slog.Logger
 	// Settings gives the limits. They do not change while the server runs.
 	Settings config.Layers
+	// Memory is for the frames that do not fit a connection's own buffer.
+	Memory *budget.Memory
 	// Descriptors is how many connections the limit of open files has room for.
 	// Zero means any number.
 	Descriptors int
@@ -56,9 +60,8 @@ type Server struct {
 	buffers bufferPool
 	stats   counters
 	// A connection takes the budgets that it needs in this order.
-	hugeFrames *budget
-	frameBytes *budget
-	elements   *budget
+	memory   *budget.Memory
+	elements *semaphore.Weighted
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -74,17 +77,16 @@ type Server struct {
 func Serve(opts Options, listeners ...Listener) *Server {
 	limits := limitsFrom(opts.Settings, cmp.Or(opts.Descriptors, math.MaxInt))
 	s := &Server{
-		handler:    opts.Handler,
-		log:        opts.Logger,
-		warnings:   rate.NewLimiter(1, 20),
-		limits:     limits,
-		listeners:  listeners,
-		decoder:    decoder{handler: opts.Handler},
-		hugeFrames: newBudget(int64(limits.frameBytes)),
-		frameBytes: newBudget(limits.bytesInFlight),
-		elements:   newBudget(maxElements),
-		conns:      map[*conn]struct{}{},
-		perHost:    map[string]int{},
+		handler:   opts.Handler,
+		log:       opts.Logger,
+		warnings:  rate.NewLimiter(1, 20),
+		limits:    limits,
+		listeners: listeners,
+		decoder:   decoder{handler: opts.Handler},
+		memory:    opts.Memory,
+		elements:  semaphore.NewWeighted(maxElements),
+		conns:     map[*conn]struct{}{},
+		perHost:   map[string]int{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	for i := range s.listeners {

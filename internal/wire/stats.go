@@ -14,7 +14,7 @@ var latencyBounds = [...]float64{.0001, .00025, .0005, .001, .0025, .005, .01, .
 // Stats is a snapshot of a Server's traffic since it started.
 type Stats struct {
 	Connections   int
-	BytesInFlight int64 // held by large requests that are being read or served
+	BytesInFlight int64 // held by large requests that are being read or served, on any port
 	BytesIn       uint64
 	BytesOut      uint64
 	Refused       uint64 // connections closed for being over a limit
@@ -53,7 +53,7 @@ func (s *Server) Stats() Stats {
 	s.mu.Unlock()
 	stats := Stats{
 		Connections:   connections,
-		BytesInFlight: s.frameBytes.used.Load(),
+		BytesInFlight: s.memory.Used(),
 		BytesIn:       s.stats.bytesIn.Load(),
 		BytesOut:      s.stats.bytesOut.Load(),
 		Refused:       s.stats.refused.Load(),

@@ -30,6 +30,7 @@ func expectPeakBelow(t *testing.T, node *harness.Node, limitMiB int) {
 	if slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		limitMiB *= 5 // the race detector shadows every byte
 	}
+	t.Logf("the broker used %d MiB", peakKiB>>10)
 	if peakKiB>>10 > limitMiB {
 		t.Errorf("the broker used %d MiB, over %d", peakKiB>>10, limitMiB)
 	}
