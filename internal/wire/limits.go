@@ -32,22 +32,20 @@ const (
 
 // limits are the bounds that an operator may change.
 type limits struct {
-	frameBytes       int
-	connections      int
-	connectionsPerIP int
-	idle             time.Duration
+	frameBytes  int
+	connections int
+	idle        time.Duration
 	// These follow from the limit of open files.
 	descriptors, loggingIn int
 }
 
 func limitsFrom(settings config.Layers, descriptors int) limits {
 	l := limits{
-		frameBytes:       config.MaxRequestBytes.In(settings),
-		connections:      config.MaxConnections.In(settings),
-		connectionsPerIP: config.MaxConnectionsPerIP.In(settings),
-		idle:             forEver,
-		descriptors:      descriptors,
-		loggingIn:        min(maxLoggingIn, max(descriptors/2, 1)),
+		frameBytes:  config.MaxRequestBytes.In(settings),
+		connections: config.MaxConnections.In(settings),
+		idle:        forEver,
+		descriptors: descriptors,
+		loggingIn:   min(maxLoggingIn, max(descriptors/2, 1)),
 	}
 	if ms := config.MaxIdleMs.In(settings); ms > 0 && ms < forEver.Milliseconds() {
 		l.idle = time.Duration(ms) * time.Millisecond

@@ -50,11 +50,12 @@ type Options struct {
 
 // Server serves the Kafka protocol on a set of listeners.
 type Server struct {
-	handler   Handler
-	log       *slog.Logger
-	warnings  *rate.Limiter // clients must not be able to flood the log
-	limits    limits
-	listeners []Listener
+	handler       Handler
+	log           *slog.Logger
+	warnings      *rate.Limiter // clients must not be able to flood the log
+	limits        limits
+	perHostLimits addressLimits
+	listeners     []Listener
 
 	decoder decoder
 	buffers bufferPool
@@ -77,16 +78,17 @@ type Server struct {
 func Serve(opts Options, listeners ...Listener) *Server {
 	limits := limitsFrom(opts.Settings, cmp.Or(opts.Descriptors, math.MaxInt))
 	s := &Server{
-		handler:   opts.Handler,
-		log:       opts.Logger,
-		warnings:  rate.NewLimiter(1, 20),
-		limits:    limits,
-		listeners: listeners,
-		decoder:   decoder{handler: opts.Handler},
-		memory:    opts.Memory,
-		elements:  semaphore.NewWeighted(maxElements),
-		conns:     map[*conn]struct{}{},
-		perHost:   map[string]int{},
+		handler:       opts.Handler,
+		log:           opts.Logger,
+		warnings:      rate.NewLimiter(1, 20),
+		limits:        limits,
+		perHostLimits: addressLimitsFrom(opts.Settings, opts.Logger),
+		listeners:     listeners,
+		decoder:       decoder{handler: opts.Handler},
+		memory:        opts.Memory,
+		elements:      semaphore.NewWeighted(maxElements),
+		conns:         map[*conn]struct{}{},
+		perHost:       map[string]int{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	for i := range s.listeners {
@@ -144,8 +146,8 @@ func (s *Server) add(c *conn) (evicted *conn, err error) {
 		return nil, fmt.Errorf("max.connections is %d", s.limits.connections)
 	case len(s.conns) >= s.limits.descriptors:
 		return nil, fmt.Errorf("the limit of open files leaves room for %d", s.limits.descriptors)
-	case s.perHost[c.identity.Host] >= s.limits.connectionsPerIP:
-		return nil, fmt.Errorf("max.connections.per.ip is %d", s.limits.connectionsPerIP)
+	case s.perHost[c.identity.Host] >= s.perHostLimits.of(c.identity.Host):
+		return nil, fmt.Errorf("max.connections.per.ip is %d", s.perHostLimits.of(c.identity.Host))
 	}
 	s.conns[c] = struct{}{}
 	s.perHost[c.identity.Host]++
