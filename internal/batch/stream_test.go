@@ -18,7 +18,7 @@ import (
 
 // withBody returns b's header before other bytes.
 func withBody(b Batch, codec Codec, body []byte) Batch {
-	out := Batch(slices.Concat(b[:HeaderSize], body))
+	out := slices.Concat(b[:HeaderSize], body)
 	out.setAttributes(uint16(codec))
 	out.seal()
 	return out
