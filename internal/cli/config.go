@@ -16,6 +16,7 @@ type configCommand struct {
 	topic  string
 	broker int32
 	all    bool
+	yes    bool
 }
 
 func newConfigCommand() *cobra.Command {
@@ -27,7 +28,10 @@ func newConfigCommand() *cobra.Command {
 with neither, the cluster's defaults.
 
 A topic's own value wins over a broker's, then the cluster's, then the one that
-the broker was started with. Durations and sizes may be typed as 7d or 1GiB.`,
+the broker was started with. Durations and sizes may be typed as 7d or 1GiB.
+
+A change that deletes records now says which. Without --yes it then asks, and
+refuses where it cannot ask.`,
 		Example: `  winnow config list --topic clicks --all
   winnow config set --topic clicks retention.ms=3d segment.bytes=64MiB
   winnow config set log.cleanup.policy=compact
@@ -49,14 +53,19 @@ the broker was started with. Durations and sizes may be typed as 7d or 1GiB.`,
 	for _, lister := range []*cobra.Command{cmd, list} {
 		lister.Flags().BoolVar(&c.all, "all", false, "list every setting")
 	}
-	cmd.AddCommand(list,
-		&cobra.Command{Use: "get NAME", Short: "Print one setting's exact value", Args: arguments("NAME"), RunE: c.run(c.get)},
-		&cobra.Command{Use: "set NAME=VALUE...", Short: "Change settings: all of them, or none", Args: arguments("NAME=VALUE..."), RunE: c.run(c.set)},
-		&cobra.Command{
-			Use: "reset NAME...", Aliases: []string{"unset"}, Short: "Return settings to their defaults",
-			Args: arguments("NAME..."), RunE: c.run(c.reset),
-		},
-	)
+	get := &cobra.Command{Use: "get NAME", Short: "Print one setting's exact value", Args: arguments("NAME"), RunE: c.run(c.get)}
+	set := &cobra.Command{
+		Use: "set NAME=VALUE...", Short: "Change settings: all of them, or none",
+		Args: arguments("NAME=VALUE..."), RunE: c.run(c.set),
+	}
+	reset := &cobra.Command{
+		Use: "reset NAME...", Aliases: []string{"unset"}, Short: "Return settings to their defaults",
+		Args: arguments("NAME..."), RunE: c.run(c.reset),
+	}
+	for _, changer := range []*cobra.Command{set, reset} {
+		changer.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask, even if the change deletes records")
+	}
+	cmd.AddCommand(list, get, set, reset)
 	return cmd
 }
 
@@ -142,7 +151,7 @@ func (c *configCommand) alter(cmd *cobra.Command, s *session, typed config.Value
 	if err != nil {
 		return err
 	}
-	changed, err := s.alterSettings(cmd.Context(), t, typed, reset)
+	changed, err := s.alterSettings(cmd, t, typed, reset, c.yes)
 	if err != nil {
 		return err
 	}

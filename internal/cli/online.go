@@ -186,6 +186,22 @@ func (s *session) topic(ctx context.Context, name string) (kadm.TopicDetail, err
 	return topics[name], refusal("topic "+name, err, "")
 }
 
+// confirmTopic is confirm with the topic's name as the answer. It fails if that
+// name is another topic's by the time that the user has typed it.
+func (s *session) confirmTopic(cmd *cobra.Command, question string, topic kadm.TopicDetail) error {
+	if err := confirm(cmd, question, topic.Topic); err != nil {
+		return err
+	}
+	now, err := s.topic(uncached(cmd.Context()), topic.Topic)
+	if err == nil && now.ID != topic.ID {
+		return fmt.Errorf("topic %s has been deleted and created again since the question, so nothing was changed", topic.Topic)
+	}
+	return err
+}
+
+// uncached makes kadm ask a broker for metadata, since its cache holds no rights.
+func uncached(ctx context.Context) context.Context { return kadm.WithAuthorizedOps(ctx) }
+
 // refusal words a broker's error about a subject, such as "topic clicks". The
 // broker's own message is best where it sent one.
 func refusal(subject string, err error, message string) error {

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -221,74 +220,6 @@ func (s *session) visibleTopicSettings(ctx context.Context, topics []string) (ma
 func (s *session) settings(ctx context.Context, t target) ([]setting, error) {
 	settings, failures, err := s.describeSettings(ctx, t)
 	return append([]setting{}, settings[t.name]...), errors.Join(err, failures[t.name])
-}
-
-// alterSettings applies all changes or none, and returns the values that result.
-func (s *session) alterSettings(ctx context.Context, t target, typed config.Values, reset []string) ([]setting, error) {
-	set, err := fromHuman(t.scope, typed)
-	if err != nil {
-		return nil, err
-	}
-	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: t.resourceType(), ResourceName: t.name}
-	for name, value := range set {
-		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Value: &value})
-	}
-	for _, name := range reset {
-		if err := s.checkResettable(ctx, t, name); err != nil {
-			return nil, err
-		}
-		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete})
-	}
-	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	request.Resources = append(request.Resources, resource)
-	response, err := request.RequestWith(ctx, s.kafka)
-	if err != nil {
-		return nil, err
-	}
-	for _, result := range response.Resources {
-		if err := kerr.ErrorForCode(result.ErrorCode); err != nil {
-			return nil, refusal(t.String(), err, text(result.ErrorMessage))
-		}
-	}
-	return s.awaitSettings(ctx, t, set, reset), nil
-}
-
-// checkResettable catches a misspelt name, which a broker would reset without a word.
-func (s *session) checkResettable(ctx context.Context, t target, name string) error {
-	if err := checkScope(t.scope, name); err != nil || t.scope.Find(name) != nil {
-		return err
-	}
-	// It may be one that only Kafka has. A user who may not look gets the benefit of the doubt.
-	settings, err := s.settings(ctx, t)
-	if _, listed := findSetting(settings, name); err == nil && !listed {
-		return fmt.Errorf("there is no setting %s for %s", name, t)
-	}
-	return nil
-}
-
-// awaitSettings gives a change a moment to reach the broker that describes it.
-// The change has been made, so nothing that goes wrong here is a failure.
-func (s *session) awaitSettings(ctx context.Context, t target, set config.Values, reset []string) []setting {
-	const attempts, interval = 20, 50 * time.Millisecond
-	changed := []setting{}
-	for range attempts {
-		settings, err := s.effectiveSettings(ctx, t)
-		if err != nil {
-			break
-		}
-		changed = slices.DeleteFunc(settings, func(s setting) bool {
-			_, isSet := set[s.Name]
-			return !isSet && !slices.Contains(reset, s.Name)
-		})
-		if !slices.ContainsFunc(changed, func(s setting) bool {
-			value, isSet := set[s.Name]
-			return isSet != (s.Source == t.source()) || isSet && s.Value != nil && *s.Value != value
-		}) {
-			break
-		}
-		time.Sleep(interval)
-	}
-	return changed
 }
 
 // effectiveSettings is settings, but completes the cluster's defaults with what

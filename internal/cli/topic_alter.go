@@ -16,6 +16,7 @@ type topicAlter struct {
 	partitions  int
 	assignments []string
 	reset       []string
+	yes         bool
 
 	set config.Values
 }
@@ -27,7 +28,8 @@ func newTopicAlterCommand(o *online) *cobra.Command {
 		Short: "Change a topic's settings or add partitions",
 		Long: `Change a topic's settings or add partitions.
 
-Settings take effect at once; 'winnow plan' shows what a change would delete.`,
+Settings take effect at once. A change that deletes records now says which.
+Without --yes it then asks, and refuses where it cannot ask.`,
 		Example: `  winnow topic alter clicks --config retention.ms=3d --reset segment.bytes
   winnow topic alter clicks --partitions 12`,
 		Args: arguments("TOPIC"),
@@ -46,6 +48,7 @@ Settings take effect at once; 'winnow plan' shows what a change would delete.`,
 	cmd.Flags().IntVarP(&c.partitions, "partitions", "p", 0, "grow the topic to this many partitions")
 	addSetFlag(cmd.Flags(), &c.assignments, "config")
 	cmd.Flags().StringSliceVar(&c.reset, "reset", nil, "return the setting of this `name` to its default (repeatable)")
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask, even if the change deletes records")
 	return cmd
 }
 
@@ -65,7 +68,7 @@ func (c *topicAlter) alter(cmd *cobra.Command, s *session, args []string) error 
 	}
 	changed := []setting{}
 	if len(c.set)+len(c.reset) > 0 {
-		if changed, err = s.alterSettings(ctx, target{config.ScopeTopic, topic.Topic}, c.set, c.reset); err != nil {
+		if changed, err = s.alterSettings(cmd, target{config.ScopeTopic, topic.Topic}, c.set, c.reset, c.yes); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,9 @@ const (
 	retryInterval = 250 * time.Millisecond
 	retryLimit    = 15 * time.Second
 	readCommitted = 1
+	// fetchWait is for Kafka's reads from remote storage, which before 3.8 get only
+	// as long as the fetch allows. Any other fetch returns at once: it asks for no minimum.
+	fetchWait = 5 * time.Second
 )
 
 // Kafka is a Source that fetches from any broker that speaks Kafka's protocol.
@@ -36,20 +39,28 @@ func NewKafka(client *kgo.Client, topic kadm.TopicDetail) *Kafka {
 	return &Kafka{client: client, decompressor: kgo.DefaultDecompressor(), topic: topic}
 }
 
-// Read implements Source. It rides out a change of leader.
+// Read implements Source. It rides out a change of leader, and answers that are
+// empty although the log goes on.
 func (k *Kafka) Read(ctx context.Context, partition int32, from int64) (Page, error) {
 	giveUp := time.Now().Add(retryLimit)
-	for {
+	for emptyAnswers := 0; ; {
 		k.mu.Lock()
 		topic := k.topic
 		k.mu.Unlock()
 
 		page, err := k.read(ctx, topic, partition, from)
+		if errors.Is(err, errEmptyAnswer) {
+			emptyAnswers++
+			if emptyAnswers >= emptyAnswersToCheck && page.Next < page.End {
+				err = k.checkGap(ctx, topic.Topic, partition, page.Next, page.End)
+				page.Next = page.End
+			}
+		}
 		if err == nil {
 			return page, nil
 		}
 		if !passing(err) || time.Now().After(giveUp) {
-			return Page{}, fmt.Errorf("reading partition %d of %s: %w", partition, topic.Topic, err)
+			return Page{}, fmt.Errorf("reading partition %d of %s from offset %d: %w", partition, topic.Topic, from, err)
 		}
 		select {
 		case <-ctx.Done():
@@ -64,7 +75,8 @@ func (k *Kafka) Read(ctx context.Context, partition int32, from int64) (Page, er
 
 func passing(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network || kerr.IsRetriable(err) || kgo.IsRetryableBrokerErr(err) || errors.Is(err, kerr.OffsetOutOfRange)
+	return network || kerr.IsRetriable(err) || kgo.IsRetryableBrokerErr(err) ||
+		errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, errEmptyAnswer)
 }
 
 func (k *Kafka) refresh(ctx context.Context, old kadm.TopicDetail) error {
@@ -115,6 +127,7 @@ func (k *Kafka) fetch(ctx context.Context, topic kadm.TopicDetail, partition int
 	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, from, pageBytes
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel = readCommitted
+	request.MaxWaitMillis = int32(fetchWait.Milliseconds())
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
 
 	response, err := request.RequestWith(ctx, k.client.Broker(int(detail.Leader)))
@@ -138,9 +151,10 @@ func (k *Kafka) fetch(ctx context.Context, topic kadm.TopicDetail, partition int
 	for i, record := range fetched.Records {
 		page.Records[i] = FromKafka(record)
 	}
-	if len(answer.RecordBatches) == 0 {
-		page.Next = max(from, page.End) // Compaction left nothing between here and the end.
-	} else if next <= from {
+	switch empty := len(answer.RecordBatches) == 0; {
+	case empty && (from < page.End || page.End < 0):
+		return page, errEmptyAnswer
+	case !empty && next <= from:
 		return Page{}, fmt.Errorf("the broker sent no whole batch for offset %d", from)
 	}
 	return page, nil

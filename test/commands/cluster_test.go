@@ -21,6 +21,7 @@ func TestAnyNodeAnswersForTheWholeCluster(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartCluster(t, 3)
 	cluster.CreateTopic("users", 6, 3, "cleanup.policy=compact")
+	cluster.CreateTopic("spare", 1, 3)
 	var lines strings.Builder
 	for _, version := range []string{"stale", "fresh"} {
 		for key := range 12 {
@@ -64,11 +65,15 @@ func TestAnyNodeAnswersForTheWholeCluster(t *testing.T) {
 		{"fresh-5", "get", "users", "u5"},
 		{"There is no answer from broker 3", "explain", "users"},
 		{"The replicas on broker 3 were not compacted", "compact", "users"},
-		{"The records stay on broker 3", "purge", "users", "--yes"},
+		{"retention.ms", "config", "set", "--topic", "users", "cleanup.policy=compact,delete", "retention.ms=1d"},
+		{"The records are still on broker 3", "purge", "users", "--yes"},
 	} {
 		if got := up.CLI(test[1:]...).Output(); !strings.Contains(got, test[0]) {
 			t.Errorf("%s with a node down:\n%s", test[1], got)
 		}
+	}
+	if got := up.CLI("topic", "delete", "spare", "--yes").Run(); !strings.Contains(got.Stderr, "stay on the disk of broker 3") {
+		t.Errorf("topic delete with a node down: %+v", got)
 	}
 	down.Start()
 	harness.Eventually(t, func() error {

@@ -61,7 +61,7 @@ func TestCommandsLogInOverTLSAndKeepToTheUsersRights(t *testing.T) {
 		{"get described k", auditor, 1, []string{"lacks the READ right"}},
 		{"consume described", auditor, 1, []string{"lacks the right"}},
 		{"purge readable --yes", auditor, 1, []string{"lacks the DELETE right"}},
-		{"topic delete readable", auditor, 1, []string{"lacks the right"}},
+		{"topic delete readable --yes", auditor, 1, []string{"lacks the right"}},
 		{"audit --deadline 30d", auditor, 1, []string{
 			"Its settings could not be read", "The records of described could not be read: that needs Read", "The brokers' settings could not be read",
 		}},
