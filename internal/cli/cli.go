@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -21,6 +22,15 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 )
+
+// After a signal, a command has stopGrace to hear from a broker about what is
+// under way, and is ended at stopTimeout whatever it is doing.
+const (
+	stopGrace   = time.Second
+	stopTimeout = stopGrace + 500*time.Millisecond
+)
+
+var errInterrupted = errors.New("interrupted")
 
 // errNo ends a command with status 1 and no message: it has printed its answer,
 // and the answer is "no".
@@ -101,21 +111,58 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	started := false
 	watchStart(root, &started)
 
-	command, err := root.ExecuteContextC(ctx)
+	command, err := execute(ctx, root, args)
 	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
 		return exitDone
 	case errors.Is(err, errNo):
 		return exitFailed
+	case errors.Is(err, errInterrupted):
 	case misused || !started:
 		fmt.Fprintf(stderr, "winnow: %s\nRun '%s --help' for usage.\n", strings.TrimSpace(err.Error()), command.CommandPath())
 		return exitUsage
 	case errors.Is(err, context.Canceled):
-		err = errors.New("interrupted")
+		err = errInterrupted
 	}
 	fmt.Fprintf(stderr, "winnow: %s\n", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 	return exitFailed
+}
+
+// execute runs a command. After a signal it waits no longer than stopTimeout, since
+// not every wait can be cancelled: a write to a pipe that nobody reads cannot.
+func execute(ctx context.Context, root *cobra.Command, args []string) (*cobra.Command, error) {
+	// A broker stops cleanly, and an import removes what it has copied, however long that takes.
+	if command, _, _ := root.Find(args); command.Name() == "serve" || command.Name() == "import" {
+		return root.ExecuteContextC(ctx)
+	}
+	type outcome struct {
+		command *cobra.Command
+		err     error
+	}
+	ended := make(chan outcome, 1)
+	go func() {
+		command, err := root.ExecuteContextC(ctx)
+		ended <- outcome{command, err}
+	}()
+	patience, cancel := outlast(ctx, stopTimeout)
+	defer cancel()
+	select {
+	case o := <-ended:
+		return o.command, o.err
+	case <-patience.Done():
+		return root, errInterrupted
+	}
+}
+
+// outlast returns a context that ends a grace period after ctx does.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return later, func() {
+		stop()
+		cancel()
+	}
 }
 
 // watchStart notes when a command's own code begins. Whatever fails before

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/scan"
@@ -86,7 +85,7 @@ func (c *consumeCommand) consume(cmd *cobra.Command, s *session, args []string) 
 	}
 	c.printer.start(cmd, c.json)
 	if c.follow {
-		err = c.tail(cmd.Context(), s, topic)
+		err = c.tail(cmd, s, topic)
 	} else {
 		err = c.readToEnd(cmd.Context(), s, topic)
 	}
@@ -108,7 +107,8 @@ func (c *consumeCommand) print(record scan.Record) error {
 // span is the offsets of one partition that are to be read.
 type span struct{ from, end int64 }
 
-func (c *consumeCommand) spans(ctx context.Context, s *session, topic string) (map[int32]span, error) {
+// spans begin at the position of the group, where it has one, and else at --from.
+func (c *consumeCommand) spans(ctx context.Context, s *session, topic, group string) (map[int32]span, error) {
 	ends, err := s.admin.ListCommittedOffsets(ctx, topic)
 	if err != nil {
 		return nil, err
@@ -120,9 +120,9 @@ func (c *consumeCommand) spans(ctx context.Context, s *session, topic string) (m
 		}
 	}
 	var committed kadm.OffsetResponses
-	if c.group != "" {
-		if committed, err = s.admin.FetchOffsets(ctx, c.group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-			return nil, refusal("group "+c.group, err, "")
+	if group != "" {
+		if committed, err = s.admin.FetchOffsets(ctx, group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+			return nil, refusal("group "+group, err, "")
 		}
 	}
 	spans := map[int32]span{}
@@ -150,7 +150,7 @@ func (c *consumeCommand) readToEnd(ctx context.Context, s *session, topic kadm.T
 	if err := c.checkGroupIsIdle(ctx, s); err != nil {
 		return err
 	}
-	spans, err := c.spans(ctx, s, topic.Topic)
+	spans, err := c.spans(ctx, s, topic.Topic, c.group)
 	if err != nil {
 		return err
 	}
@@ -177,58 +177,16 @@ func (c *consumeCommand) checkGroupIsIdle(ctx context.Context, s *session) error
 	}
 	groups, err := s.admin.DescribeGroups(ctx, c.group)
 	// A cluster has no coordinator until a moment after its first group asks for one.
-	for giveUp := time.Now().Add(retryTimeout); kerr.IsRetriable(err) && time.Now().Before(giveUp); {
-		time.Sleep(100 * time.Millisecond)
+	for began := time.Now(); kerr.IsRetriable(err) && time.Since(began) < retryTimeout; {
+		if err := pause(ctx, began); err != nil {
+			return err
+		}
 		groups, err = s.admin.DescribeGroups(ctx, c.group)
 	}
 	if err == nil && len(groups[c.group].Members) > 0 {
 		return fmt.Errorf("group %s has running members; add --follow to join them", c.group)
 	}
 	return refusal("group "+c.group, err, "")
-}
-
-// tail prints records as they arrive, until it is interrupted or satisfied. In
-// a group, a record is committed only after it has been written out.
-func (c *consumeCommand) tail(ctx context.Context, s *session, topic kadm.TopicDetail) error {
-	options := []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
-	if c.group != "" {
-		options = append(options, kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(topic.Topic), kgo.AutoCommitMarks(), kgo.ConsumeStartOffset(c.from.forGroup()))
-	} else {
-		spans, err := c.spans(ctx, s, topic.Topic)
-		if err != nil {
-			return err
-		}
-		offsets := map[int32]kgo.Offset{}
-		for partition, span := range spans {
-			offsets[partition] = kgo.NewOffset().At(span.from)
-		}
-		options = append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic.Topic: offsets}))
-	}
-	client, err := s.newClient(options...)
-	if err != nil {
-		return err
-	}
-	defer client.Close() // Leaving the group commits the marks.
-
-	for !c.satisfied() {
-		fetches := client.PollRecords(ctx, int(max(c.limit-c.printed, 0)))
-		if ctx.Err() != nil {
-			return nil
-		}
-		if err := fetches.Err(); err != nil {
-			return refusal("topic "+topic.Topic, err, "")
-		}
-		for record := range fetches.RecordsAll() {
-			if err := c.print(scan.FromKafka(record)); err != nil && !errors.Is(err, scan.ErrStop) {
-				return err
-			}
-		}
-		if err := c.printer.flush(); err != nil {
-			return err
-		}
-		client.MarkCommitRecords(fetches.Records()...)
-	}
-	return nil
 }
 
 // startingPoint is a time if at is set, and otherwise an offset.
@@ -257,14 +215,4 @@ func parseStartingPoint(text string, now time.Time) (startingPoint, error) {
 		}
 	}
 	return startingPoint{}, usagef("--from %q is none of: start, end, an offset, -N, a time ago such as 15m, a date such as 2026-01-31T09:00", text)
-}
-
-func (p startingPoint) forGroup() kgo.Offset {
-	switch {
-	case !p.at.IsZero():
-		return kgo.NewOffset().AfterMilli(p.at.UnixMilli())
-	case p.fromEnd:
-		return kgo.NewOffset().AtEnd().Relative(p.offset)
-	}
-	return kgo.NewOffset().At(p.offset)
 }

@@ -90,10 +90,11 @@ func (c *produceCommand) produce(cmd *cobra.Command, s *session, args []string) 
 		return err
 	}
 	defer func() { _ = input.Close() }()
+	retries := new(retryLog)
 	client, err := s.newClient(
 		kgo.RecordPartitioner(partitioner{kgo.StickyKeyPartitioner(nil)}),
 		kgo.ProducerBatchCompression(codecs[c.compression]), kgo.ProducerBatchMaxBytes(c.input.batchBytes()),
-		kgo.MaxBufferedBytes(maxBufferedBytes), kgo.MaxBufferedRecords(100_000),
+		kgo.MaxBufferedBytes(maxBufferedBytes), kgo.MaxBufferedRecords(100_000), kgo.WithLogger(retries),
 	)
 	if err != nil {
 		return err
@@ -104,6 +105,9 @@ func (c *produceCommand) produce(cmd *cobra.Command, s *session, args []string) 
 	}
 
 	out := newDelivery(client, name)
+	defer out.giveUp(nil)
+	watch := &stallWatch{session: s, topic: topic, delivery: out, retries: retries}
+	go watch.run(cmd)
 	err = c.input.parse(input, func(line int, record scan.Record) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -112,7 +116,14 @@ func (c *produceCommand) produce(cmd *cobra.Command, s *session, args []string) 
 	})
 	sent, failure := out.finish()
 	err = cmp.Or(failure, err)
-	if err != nil && (!errors.Is(err, context.Canceled) || !isTerminal(cmd.InOrStdin())) {
+	if errors.Is(err, context.Canceled) {
+		// At a terminal, Ctrl-C is one way to end the input.
+		if isTerminal(cmd.InOrStdin()) {
+			return c.report(cmd, sent)
+		}
+		err = errInterrupted
+	}
+	if err != nil {
 		return fmt.Errorf("%s (%s written)", err.Error(), words.Count(sent.Records, "record"))
 	}
 	return c.report(cmd, sent)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"sync"
 	"time"
@@ -15,10 +14,6 @@ import (
 
 	"github.com/winnow/winnow/internal/scan"
 )
-
-// stallTimeout is how long records may wait without any being acknowledged.
-// The client's own timeout counts from a record's timestamp, and would refuse a backfill.
-const stallTimeout = 30 * time.Second
 
 // delivered counts acknowledged records.
 type delivered struct {
@@ -30,37 +25,45 @@ type delivered struct {
 	spacedKeys int64
 }
 
-// delivery sends records and keeps the first failure. It outlives an interrupt,
-// so that what was read is still written and the count is true.
+// delivery sends records and keeps the first failure. It outlives an interrupt by
+// stopGrace, so that a healthy broker still writes what was read and the count is true.
 type delivery struct {
 	client  *kgo.Client
 	topic   string
 	stalled context.Context
+	giveUp  context.CancelCauseFunc
 
-	mu       sync.Mutex
-	watchdog *time.Timer // Runs while waiting > 0.
-	waiting  int
-	count    delivered
-	failure  error
+	mu      sync.Mutex
+	waiting int
+	// movedAt is when the last record was acknowledged, or the first began to wait.
+	movedAt time.Time
+	count   delivered
+	failure error
 }
 
 func newDelivery(client *kgo.Client, topic string) *delivery {
 	stalled, giveUp := context.WithCancelCause(context.Background())
-	d := &delivery{client: client, topic: topic, stalled: stalled, count: delivered{Topic: topic}}
-	d.watchdog = time.AfterFunc(stallTimeout, func() {
-		giveUp(fmt.Errorf("no broker has acknowledged a record for %s, and those under way may or may not be written", stallTimeout))
-	})
-	d.watchdog.Stop()
-	return d
+	return &delivery{client: client, topic: topic, stalled: stalled, giveUp: giveUp, count: delivered{Topic: topic}}
+}
+
+// stall returns how many records wait, and for how long none has been acknowledged.
+func (d *delivery) stall() (waiting int, length time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.waiting == 0 {
+		return 0, 0
+	}
+	return d.waiting, time.Since(d.movedAt)
 }
 
 func (d *delivery) send(line int, record scan.Record) error {
 	d.mu.Lock()
 	failure := cmp.Or(context.Cause(d.stalled), d.failure)
 	if failure == nil {
-		if d.waiting++; d.waiting == 1 {
-			d.watchdog.Reset(stallTimeout)
+		if d.waiting == 0 {
+			d.movedAt = time.Now()
 		}
+		d.waiting++
 	}
 	d.mu.Unlock()
 	if failure != nil {
@@ -74,11 +77,8 @@ func (d *delivery) send(line int, record scan.Record) error {
 func (d *delivery) settle(line int, record scan.Record, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.waiting--; d.waiting == 0 {
-		d.watchdog.Stop()
-	} else {
-		d.watchdog.Reset(stallTimeout)
-	}
+	d.waiting--
+	d.movedAt = time.Now()
 	if err != nil {
 		d.failure = cmp.Or(d.failure, refusal("the batch with line "+strconv.Itoa(line), err, produceHint(err)))
 		return
