@@ -92,13 +92,14 @@ func topicsToCheck(seen, image *meta.Image) (topics []*meta.Topic) {
 // duty edits the partitions of topics, and reports whether the draft had room.
 type duty func(d *meta.Draft, r rules, topics []*meta.Topic) (done bool)
 
-// duty returns the work that follows a change to the metadata.
-func (c *Controller) duty(afterOutage bool) duty {
-	rebalance := afterOutage && config.AutoLeaderRebalance.In(c.Layers())
+// duty returns the work that follows a change to the metadata. beforeOutage is nil
+// unless there has just been one.
+func (c *Controller) duty(beforeOutage *meta.Image) duty {
+	rebalance := beforeOutage != nil && config.AutoLeaderRebalance.In(c.Layers())
 	edit := func(p *partition) {
 		p.settle()
 		if rebalance {
-			p.returnToPreferred()
+			p.undoOutage(beforeOutage)
 		}
 	}
 	return func(d *meta.Draft, r rules, topics []*meta.Topic) bool {

@@ -21,6 +21,8 @@ const (
 type outageDetector struct {
 	lastDown   map[int32]time.Time
 	lastOutage time.Time
+	// before is the metadata as the last outage began.
+	before *meta.Image
 }
 
 func (o *outageDetector) observe(prev, next *meta.Image) {
@@ -38,12 +40,30 @@ func (o *outageDetector) observe(prev, next *meta.Image) {
 			down++
 		}
 	}
-	if down > len(next.Brokers())/2 {
-		o.lastOutage = now
+	if down <= len(next.Brokers())/2 {
+		return
 	}
+	if now.Sub(o.lastOutage) > outageOverlap {
+		o.before = prev
+	}
+	o.lastOutage = now
 }
 
-func (o *outageDetector) recent() bool { return time.Since(o.lastOutage) < outageRecovery }
+// recent returns the metadata from before an outage that has just ended, or nil.
+func (o *outageDetector) recent() *meta.Image {
+	if time.Since(o.lastOutage) >= outageRecovery {
+		return nil
+	}
+	return o.before
+}
+
+// undoOutage leaves a partition alone that an operator has moved since before.
+func (p *partition) undoOutage(before *meta.Image) {
+	then := before.TopicByID(p.topic.ID).Partition(p.number)
+	if then != nil && then.Replicas[0] == p.Replicas[0] {
+		p.returnToPreferred()
+	}
+}
 
 // rebalanceLeaders is the periodic rebalance.
 func (c *Controller) rebalanceLeaders(image *meta.Image) {

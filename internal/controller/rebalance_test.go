@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/controller"
 )
 
 func TestLeadersReturnAtOnceAfterAllSessionsLapse(t *testing.T) {
@@ -24,6 +25,10 @@ func TestLeadersReturnAtOnceAfterAllSessionsLapse(t *testing.T) {
 				c.wait(time.Second)
 			}
 			c.catchUp(t0)
+			c.expect(want)
+
+			// A new order waits for its election, as at any other time.
+			c.check(c.nodes[1].Reassign(c.Context(), []controller.Move{{TopicPartition: t0, Replicas: []int32{2, 3, 1}}})[0])
 			c.expect(want)
 		})
 	}
