@@ -53,13 +53,17 @@ func (c *consumeCommand) tail(cmd *cobra.Command, s *session, topic kadm.TopicDe
 				return c.tailFailure(topic.Topic, failure.Err)
 			}
 			if !waiting {
-				notef(cmd, "Waiting to join group %s again: %s", printable(c.group), printable(errors.Unwrap(failure.Err).Error()))
+				cause := errors.Unwrap(failure.Err).Error()
+				notef(cmd, "Waiting to join group %s again: %s", printable(c.group), printable(cause))
 			}
 			waiting = true
 		}
 	}
 	return nil
 }
+
+// assignment is where to read, by topic and partition.
+type assignment = map[string]map[int32]kgo.Offset
 
 func (c *consumeCommand) tailOptions(ctx context.Context, s *session, topic string) ([]kgo.Opt, error) {
 	options := []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
@@ -74,10 +78,10 @@ func (c *consumeCommand) tailOptions(ctx context.Context, s *session, topic stri
 		}
 	}
 	if c.group == "" {
-		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets})), nil
+		return append(options, kgo.ConsumePartitions(assignment{topic: offsets})), nil
 	}
 	// --from is fixed now. Worked out again at a rejoin, "end" would skip what came in between.
-	fromWhereItBegan := func(_ context.Context, assigned map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	fromWhereItBegan := func(_ context.Context, assigned assignment) (assignment, error) {
 		for partition, offset := range assigned[topic] {
 			began, known := offsets[partition]
 			if committed := offset.EpochOffset().Offset >= 0; known && !committed {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -191,7 +192,9 @@ func (o *eraseOptions) report(cmd *cobra.Command, receipt erase.Receipt, estimat
 	} else {
 		err = printReceipt(cmd, receipt)
 	}
-	if estimate.Keys == 0 && receipt.State != erase.Pending {
+	// A partition that has no fence has not been searched.
+	searched := !slices.ContainsFunc(receipt.Partitions, func(p erase.PartitionReceipt) bool { return p.Fence == nil })
+	if estimate.Keys == 0 && searched {
 		estimate = erase.Estimate{Keys: receipt.Keys, KeysFound: receipt.KeysFound}
 	}
 	if o.yes {

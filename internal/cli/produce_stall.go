@@ -124,7 +124,8 @@ func (w *stallWatch) fullestDisk() string {
 	dirs, _ := w.session.admin.DescribeAllLogDirs(ctx, kadm.TopicDetails{w.topic.Topic: w.topic}.TopicsSet())
 	var fullest *kadm.DescribedLogDir
 	for _, dir := range dirs.Sorted() {
-		if dir.Err == nil && dir.TotalBytes > 0 && len(dir.Topics[w.topic.Topic]) > 0 && (fullest == nil || dir.UsableBytes < fullest.UsableBytes) {
+		holdsTopic := dir.Err == nil && dir.TotalBytes > 0 && len(dir.Topics[w.topic.Topic]) > 0
+		if holdsTopic && (fullest == nil || dir.UsableBytes < fullest.UsableBytes) {
 			fullest = &dir
 		}
 	}

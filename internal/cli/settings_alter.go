@@ -51,11 +51,12 @@ func (s *session) alterSettings(cmd *cobra.Command, t target, typed config.Value
 
 func (c settingsChange) request() *kmsg.IncrementalAlterConfigsRequest {
 	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: c.target.resourceType(), ResourceName: c.target.name}
+	type edit = kmsg.IncrementalAlterConfigsRequestResourceConfig
 	for name, value := range c.set {
-		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Value: &value})
+		resource.Configs = append(resource.Configs, edit{Name: name, Value: &value})
 	}
 	for _, name := range c.reset {
-		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete})
+		resource.Configs = append(resource.Configs, edit{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete})
 	}
 	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
 	request.Resources = append(request.Resources, resource)
@@ -107,7 +108,7 @@ func (s *session) confirmLosses(cmd *cobra.Command, change settingsChange) error
 	}
 	now, err := s.reach(uncached(ctx), change)
 	if err == nil && !now.equal(reached) {
-		return errors.New("the topics or their settings have changed since the question, so nothing was changed; run the command again")
+		return errors.New("the topics or their settings have changed since the question, so nothing was changed")
 	}
 	return err
 }

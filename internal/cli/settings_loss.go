@@ -65,7 +65,8 @@ func (s *session) lossesOf(ctx context.Context, topic reachedTopic, preview map[
 			err = fmt.Errorf("counting took more than %s", lossTimeout)
 		}
 		if err != nil {
-			sentences = append(sentences, fmt.Sprintf("How much %s would delete from %s is not known: %s.", cause, topic.Topic, err))
+			sentences = append(sentences,
+				fmt.Sprintf("How much %s would delete from %s is not known: %s.", cause, topic.Topic, err))
 		} else if amount != "" {
 			sentences = append(sentences, fmt.Sprintf("From %s, %s would now delete %s.", topic.Topic, cause, amount))
 		}
@@ -156,7 +157,8 @@ func (s *session) pastRetentionTime(ctx context.Context, topic reachedTopic) (st
 	if err != nil || records == 0 {
 		return "", err
 	}
-	return fmt.Sprintf("up to %s older than %s", words.Count(records, "record"), config.FormatDurationMs(topic.after.RetentionMs)), nil
+	age := config.FormatDurationMs(topic.after.RetentionMs)
+	return fmt.Sprintf("up to %s older than %s", words.Count(records, "record"), age), nil
 }
 
 // pastRetentionSize is an upper bound too.
@@ -220,11 +222,12 @@ func (s *session) overwritten(ctx context.Context, topic reachedTopic) (string, 
 			return nil
 		})
 	}
-	switch {
-	case lost == 0:
+	if lost == 0 {
 		return "", readFailure(topic.Topic, err)
-	case err != nil:
-		return "at least " + words.Count(lost, "overwritten value"), nil
 	}
-	return words.Count(lost, "overwritten value"), nil
+	amount := words.Count(lost, "overwritten value")
+	if err != nil {
+		amount = "at least " + amount
+	}
+	return amount, nil
 }

@@ -46,7 +46,8 @@ func (t transition) keepsLess() bool { return t.expiresByTime() || t.expiresBySi
 func (t transition) mayKeepLess() bool {
 	return t.after.Delete && !t.before.Delete || t.after.Compact && !t.before.Compact ||
 		lowered(t.before.RetentionMs, t.after.RetentionMs) || lowered(t.before.RetentionBytes, t.after.RetentionBytes) ||
-		lowered(t.before.ErasureDeadlineMs, t.after.ErasureDeadlineMs) || t.after.MinCompactionLagMs < t.before.MinCompactionLagMs
+		lowered(t.before.ErasureDeadlineMs, t.after.ErasureDeadlineMs) ||
+		t.after.MinCompactionLagMs < t.before.MinCompactionLagMs
 }
 
 // reachedTopic is a topic that would keep less after a change.
@@ -124,7 +125,8 @@ func (s *session) topicLayers(ctx context.Context, change settingsChange) (confi
 }
 
 func (c settingsChange) reached(topic kadm.TopicDetail, layers config.Layers) reachedTopic {
-	return reachedTopic{TopicDetail: topic, transition: c.transition(layers), tiered: layers.Topic["remote.storage.enable"] == "true"}
+	tiered := layers.Topic["remote.storage.enable"] == "true"
+	return reachedTopic{TopicDetail: topic, transition: c.transition(layers), tiered: tiered}
 }
 
 func (s *session) reachOfDefaults(ctx context.Context, change settingsChange) (reach, error) {
@@ -212,7 +214,8 @@ func (s *session) layers(ctx context.Context, t target) (config.Layers, error) {
 	for _, entry := range described.Configs {
 		// Kafka calls a topic's value a default even if it stems from log.retention.hours.
 		known := config.FindTopic(entry.Name)
-		if known != nil && entry.Value != nil && config.Source(entry.Source) == config.SourceDefault && t.scope == config.ScopeTopic {
+		isDefault := config.Source(entry.Source) == config.SourceDefault
+		if t.scope == config.ScopeTopic && isDefault && known != nil && entry.Value != nil {
 			layers.Static[known.BrokerName()] = *entry.Value
 		}
 		// They come strongest first, and of two from one source the first counts.

@@ -71,13 +71,28 @@ func TestEveryRouteHasARule(t *testing.T) {
 	}
 }
 
-func TestEveryRouteNeedsALoginAndARight(t *testing.T) {
-	broker := winnowtest.Start(t, "listeners=SASL_PLAINTEXT://127.0.0.1:0",
+func startWithUsers(t *testing.T) *winnowtest.Broker {
+	return winnowtest.Start(t, "listeners=SASL_PLAINTEXT://127.0.0.1:0",
 		"sasl.enabled.mechanisms=PLAIN", "sasl.mechanism.inter.broker.protocol=PLAIN",
 		"listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required "+
 			`username="root" password="pw" user_root="pw" user_nobody="pw";`,
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:root")
+}
 
+func TestAReviewOfTheDefaultsDoesNotCountHiddenTopicsAsNothing(t *testing.T) {
+	broker := startWithUsers(t)
+	send(t, "root", http.MethodPost, broker.URL()+"/new-topic", "name=payroll")
+	_, err := connectAsRoot(t, broker.Addr()).CreateACLs(t.Context(),
+		kadm.NewACLs().Clusters().Operations(kadm.OpAlterConfigs).Allow("User:nobody").ResourcePatternType(kadm.ACLPatternLiteral))
+	must(t, err)
+	review := send(t, "nobody", http.MethodPost, broker.URL()+"/settings", "was:log.retention.ms=7d&log.retention.ms=1s").body
+	if !strings.Contains(review, "is not known") || !strings.Contains(review, "to confirm") || strings.Contains(review, "payroll") {
+		t.Errorf("the review is:\n%s", review)
+	}
+}
+
+func TestEveryRouteNeedsALoginAndARight(t *testing.T) {
+	broker := startWithUsers(t)
 	id := "" // of what the last redirect led to
 	for _, rule := range rules {
 		if rule.route == "GET /groups" {
@@ -143,15 +158,21 @@ func send(t *testing.T, user, method, url, form string) answer {
 	return answer{response.StatusCode, response.Header.Get("Location"), string(body)}
 }
 
-func commitAsRoot(t *testing.T, addr, group, topic string) {
+func connectAsRoot(t *testing.T, addr string) *kadm.Client {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.SASL(plain.Auth{User: "root", Pass: "pw"}.AsMechanism()))
 	must(t, err)
-	defer client.Close()
+	t.Cleanup(client.Close)
+	return kadm.NewClient(client)
+}
+
+func commitAsRoot(t *testing.T, addr, group, topic string) {
+	t.Helper()
+	client := connectAsRoot(t, addr)
 	var position kadm.Offsets
 	position.AddOffset(topic, 0, 0, -1)
 	for giveUp := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if err = kadm.NewClient(client).CommitAllOffsets(t.Context(), group, position); err == nil || time.Now().After(giveUp) {
+		if err := client.CommitAllOffsets(t.Context(), group, position); err == nil || time.Now().After(giveUp) {
 			must(t, err)
 			return
 		}

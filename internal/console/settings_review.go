@@ -86,7 +86,8 @@ func (c *Console) reviewSettings(ctx context.Context, r *request, change admin.C
 	if err != nil {
 		return nil, err
 	}
-	review := &settingsReview{Preview: preview, HidesTopics: r.topic == "" && c.admin.HidesTopics(r.who), LosesHistory: map[string]bool{}}
+	review := &settingsReview{Preview: preview, LosesHistory: map[string]bool{}}
+	review.HidesTopics = r.topic == "" && c.admin.HidesTopics(r.who)
 	mayDelete := review.Partial()
 	// The counts are left out, because they move with every write and with the clock.
 	shown := []any{change, review.Partial()}

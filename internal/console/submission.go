@@ -58,7 +58,8 @@ func (s *submissions) once(key string, action func() (page, error)) (page, error
 	}
 	s.mu.Unlock()
 	if outcome == nil {
-		return page{}, errcode.New(kerr.ThrottlingQuotaExceeded, "the console has taken %d forms in a minute; try again", maxSubmissions)
+		return page{}, errcode.New(kerr.ThrottlingQuotaExceeded,
+			"the console has taken %d forms in a minute; try again", maxSubmissions)
 	}
 	return outcome()
 }
@@ -101,7 +102,8 @@ func (c *Console) checkTopic(ctx context.Context, r *request) error {
 	id, err := c.admin.TopicID(r.who, r.topic)
 	if err == nil && id.String() != shown {
 		return errcode.New(kerr.UnknownTopicID,
-			"topic %s has been deleted and created again since the page was loaded, so nothing was changed; this page shows the new one", r.topic)
+			"topic %s has been deleted and created again since the page was loaded, so nothing was changed; "+
+				"this page shows the new one", r.topic)
 	}
 	return err
 }

@@ -29,8 +29,9 @@ func (r *Receipt) UncheckedDisks() []string {
 	}
 	for _, disk := range r.FormerDisks {
 		if !disk.Awaited {
-			phrases = append(phrases, fmt.Sprintf("the disk that broker %d had until %s, before this erasure was ordered",
-				disk.Broker, disk.LeftAt.Format(time.RFC3339)))
+			phrases = append(phrases, fmt.Sprintf(
+				"the disk that broker %d had until %s (directory.id %s), before this erasure was ordered",
+				disk.Broker, disk.LeftAt.Format(time.RFC3339), disk.ID))
 		}
 	}
 	return phrases

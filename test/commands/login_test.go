@@ -23,7 +23,7 @@ func TestCommandsLogInOverTLSAndKeepToTheUsersRights(t *testing.T) {
 		"listener.security.protocol.map=PLAINTEXT:SASL_SSL,CONTROLLER:PLAINTEXT", "http.listener=https://"+node.HTTPAddr,
 		"ssl.keystore.location="+authtest.File(t, authority.Issue("broker").PEM()), "ssl.truststore.location="+trust,
 		"sasl.enabled.mechanisms=PLAIN", "sasl.mechanism.inter.broker.protocol=PLAIN",
-		"listener.name.plaintext.plain.sasl.jaas.config="+plainLogin+` username="root" password="r" user_root="r" user_auditor="a";`,
+		"listener.name.plaintext.plain.sasl.jaas.config="+plainLogin+` username="root" password="r" user_root="r" user_auditor="a" user_operator="a";`,
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:root",
 	)
 	node.ClientOptions = []kgo.Opt{kgo.DialTLSConfig(authority.ClientTLS(nil)), kgo.SASL(plain.Auth{User: "root", Pass: "r"}.AsMechanism())}
@@ -40,12 +40,15 @@ func TestCommandsLogInOverTLSAndKeepToTheUsersRights(t *testing.T) {
 		_, err := node.Admin().CreateACLs(t.Context(), grant.Allow("User:auditor").ResourcePatternType(kadm.ACLPatternLiteral))
 		harness.Check(t, err)
 	}
-	login := func(password string) string {
+	_, err := node.Admin().CreateACLs(t.Context(),
+		kadm.NewACLs().Clusters().Operations(kadm.OpAlterConfigs).Allow("User:operator").ResourcePatternType(kadm.ACLPatternLiteral))
+	harness.Check(t, err)
+	login := func(user, password string) string {
 		return "--command-config=" + authtest.File(t, fmt.Appendf(nil,
-			"security.protocol=SASL_SSL\nssl.truststore.location=%s\nsasl.mechanism=PLAIN\nsasl.jaas.config=%s username=\"auditor\" password=%q;\n",
-			trust, plainLogin, password))
+			"security.protocol=SASL_SSL\nssl.truststore.location=%s\nsasl.mechanism=PLAIN\nsasl.jaas.config=%s username=%q password=%q;\n",
+			trust, plainLogin, user, password))
 	}
-	auditor := login("a")
+	auditor, operator := login("auditor", "a"), login("operator", "a")
 
 	for _, test := range []struct {
 		command, login string
@@ -53,7 +56,7 @@ func TestCommandsLogInOverTLSAndKeepToTheUsersRights(t *testing.T) {
 		says           []string
 	}{
 		{"topic list", "--json", 1, []string{"--command-config"}},
-		{"topic list", login("wrong"), 1, []string{"refused the login"}},
+		{"topic list", login("auditor", "wrong"), 1, []string{"refused the login"}},
 		{"topic list", auditor, 0, []string{"described", "named", "readable"}},
 		{"topic describe named", auditor, 0, []string{"has 1 partition"}},
 		{"get readable k", auditor, 0, []string{"v\n"}},
@@ -62,6 +65,8 @@ func TestCommandsLogInOverTLSAndKeepToTheUsersRights(t *testing.T) {
 		{"consume described", auditor, 1, []string{"lacks the right"}},
 		{"purge readable --yes", auditor, 1, []string{"lacks the DELETE right"}},
 		{"topic delete readable --yes", auditor, 1, []string{"lacks the right"}},
+		{"config set log.retention.ms=1", operator, 2, []string{"topics that this user may not describe is not known"}},
+		{"config set log.retention.ms=30d", operator, 0, []string{"30d"}},
 		{"audit --deadline 30d", auditor, 1, []string{
 			"Its settings could not be read", "The records of described could not be read: that needs Read", "The brokers' settings could not be read",
 		}},
