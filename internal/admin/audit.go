@@ -60,7 +60,7 @@ func (s *Service) auditedTopic(who auth.Identity, topic *meta.Topic, c census) a
 		}
 	}
 	if !topic.Internal() && s.allowed(who, auth.Read, auth.Topic(topic.Name)) {
-		audited.Records = source{s, refer(topic), maxBrowseLimit}
+		audited.Records = source{service: s, topic: refer(topic), limit: maxBrowseLimit}
 	}
 	for number := range int32(len(topic.Partitions)) {
 		p, _, _ := c.partition(topic, number)

@@ -268,7 +268,8 @@ func (e explainer) warnings() (p prose) {
 		p.say("The value of %s is the text null, which deletes nothing: a tombstone has no value at all.", words.Count(nullTexts, "record"))
 	}
 	if damaged > 0 {
-		p.say("%s of the topic cannot be read; 'winnow inspect' finds the damage.", config.FormatBytes(damaged))
+		p.say("%s of the topic cannot be read, and reads that depend on it fail. With another replica in sync it is repaired; "+
+			"otherwise 'winnow drop-damage' lists it and gives it up.", config.FormatBytes(damaged))
 	}
 	const clockSkew = time.Minute
 	ahead := e.where(func(p Partition) bool { return p.NewestRecordAt != nil && p.NewestRecordAt.Sub(e.Now) > clockSkew })

@@ -172,10 +172,9 @@ func recordOf(partition int32, key []byte, found storage.Found) scan.Record {
 
 // history takes the size of what it returns off room.
 func (s *Service) history(ctx context.Context, p *replica.Partition, key []byte, room *int) (versions []Version, whole bool, err error) {
-	stable := p.Offsets().LastStable
 	status, _ := s.status(p.Name())
 	whole = true
-	err = p.Log().History(ctx, key, stable, func(found storage.Found) error {
+	err = p.History(ctx, key, func(found storage.Found) error {
 		if len(versions) == historyVersions || len(versions) > 0 && *room <= 0 {
 			whole = false
 			return storage.ErrStop

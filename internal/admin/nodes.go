@@ -157,7 +157,8 @@ func acrossFailover(ctx context.Context, attempt func() error) error {
 	for {
 		err := attempt()
 		kind := errcode.Kind(err)
-		if err == nil || !kind.Retriable || kind == kerr.UnknownTopicOrPartition || time.Now().After(giveUp) {
+		final := kind == kerr.UnknownTopicOrPartition || kind == kerr.CorruptMessage
+		if err == nil || !kind.Retriable || final || time.Now().After(giveUp) {
 			return err
 		}
 		select {

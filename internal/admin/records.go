@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -48,6 +49,8 @@ type RecordPage struct {
 type readRequest struct {
 	Topic topicRef `json:"topic"`
 	Browse
+	// PastOpenTransactions reads on to the high watermark.
+	PastOpenTransactions bool `json:"past_open_transactions"`
 }
 
 // Records needs Read on the topic.
@@ -62,7 +65,7 @@ func (s *Service) Records(ctx context.Context, who auth.Identity, name string, b
 		return RecordPage{}, invalidField("offset", "an offset cannot be negative")
 	}
 	browse.Limit = cmp.Or(browse.Limit, defaultBrowseLimit)
-	return s.readPage(ctx, readRequest{refer(topic), browse})
+	return s.readPage(ctx, readRequest{Topic: refer(topic), Browse: browse})
 }
 
 func (s *Service) readPage(ctx context.Context, request readRequest) (page RecordPage, err error) {
@@ -81,13 +84,16 @@ func (s *Service) readHere(ctx context.Context, request readRequest) (RecordPage
 	if err != nil {
 		return RecordPage{}, err
 	}
-	from, err := firstOffset(ctx, p, request.Browse)
-	if err != nil {
-		return RecordPage{}, err
+	from, iso := batch.Offset(request.Offset), replica.ReadAcknowledged
+	if !request.PastOpenTransactions {
+		iso = replica.ReadCommitted
+		if from, err = firstOffset(ctx, p, request.Browse); err != nil {
+			return RecordPage{}, err
+		}
 	}
 	page := RecordPage{From: int64(from), Page: scan.Page{Records: []scan.Record{}, Next: -1}}
 	size := 0
-	end, err := p.ScanRecords(ctx, from, replica.ReadCommitted, func(r batch.Record) error {
+	end, err := p.ScanRecords(ctx, from, iso, func(r batch.Record) error {
 		if size >= pageBytes || request.Limit > 0 && len(page.Records) == request.Limit {
 			page.Next = int64(r.Offset)
 			return replica.ErrStop
@@ -102,6 +108,10 @@ func (s *Service) readHere(ctx context.Context, request readRequest) (RecordPage
 	page.Start, page.End = int64(p.Offsets().Start), int64(end)
 	if page.Next < 0 {
 		page.Next = page.End
+	}
+	if damage, ok := errors.AsType[*replica.DamageError](err); ok && len(page.Records) > 0 {
+		// It is the next page that fails.
+		page.Next, err = int64(damage.First), nil
 	}
 	return page, err
 }
@@ -134,7 +144,7 @@ func firstOffset(ctx context.Context, p *replica.Partition, browse Browse) (batc
 // back that is, so it looks twice as far each time.
 func startOfLast(ctx context.Context, p *replica.Partition, n int) (batch.Offset, error) {
 	offsets := p.Offsets()
-	for reach := batch.Offset(n); ; reach *= 2 {
+	for reach := batch.Offset(n); ; {
 		from := max(offsets.Start, offsets.LastStable-reach)
 		recent, count := make([]batch.Offset, n), 0
 		_, err := p.ScanRecords(ctx, from, replica.ReadCommitted, func(r batch.Record) error {
@@ -142,12 +152,18 @@ func startOfLast(ctx context.Context, p *replica.Partition, n int) (batch.Offset
 			count++
 			return nil
 		})
+		if damage, ok := errors.AsType[*replica.DamageError](err); ok {
+			// The last records are those after it.
+			offsets.Start = damage.Next
+			continue
+		}
 		if count >= n {
 			return recent[count%n], err
 		}
 		if err != nil || from == offsets.Start {
 			return from, err
 		}
+		reach *= 2
 	}
 }
 
@@ -156,11 +172,12 @@ type source struct {
 	service *Service
 	topic   topicRef
 	// limit, unless it is 0, keeps pages short for a reader that wants few records.
-	limit int
+	limit                int
+	pastOpenTransactions bool
 }
 
 func (r source) Read(ctx context.Context, partition int32, from int64) (scan.Page, error) {
-	page, err := r.service.readPage(ctx, readRequest{r.topic, Browse{Partition: partition, Offset: from, Limit: r.limit}})
+	page, err := r.service.readPage(ctx, readRequest{r.topic, Browse{Partition: partition, Offset: from, Limit: r.limit}, r.pastOpenTransactions})
 	return page.Page, err
 }
 
@@ -172,7 +189,8 @@ func (s *Service) Snapshot(ctx context.Context, who auth.Identity, name string, 
 		return err
 	}
 	return s.inTurn(ctx, func() error {
-		return scan.Snapshot(ctx, source{service: s, topic: refer(topic)}, int32(len(topic.Partitions)), snapshotMemoryBytes, visit)
+		records := source{service: s, topic: refer(topic), pastOpenTransactions: true}
+		return scan.Snapshot(ctx, records, int32(len(topic.Partitions)), snapshotMemoryBytes, visit)
 	})
 }
 

@@ -65,6 +65,14 @@ func (h *Handle) Trim(ctx context.Context) (Cleaning, error) {
 	})
 }
 
+// DropDamage removes the damaged stretches that drops accepts.
+func (h *Handle) DropDamage(ctx context.Context, drops func(storage.Damage) bool) error {
+	_, err := h.submit(ctx, func(ctx context.Context, _ view) (Cleaning, error) {
+		return Cleaning{}, h.partition.Log().DropDamage(ctx, drops)
+	})
+	return err
+}
+
 // Erase removes every record below fence whose key matches, under any policy,
 // and reads the files back. A nil error means that none is left on this replica.
 // The last stable offset must have reached fence. On a compacted topic, matching

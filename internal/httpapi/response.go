@@ -54,7 +54,7 @@ func Status(err error) int {
 		return http.StatusConflict
 	case kerr.MessageTooLarge, kerr.RecordListTooLarge:
 		return http.StatusRequestEntityTooLarge
-	case kerr.UnknownServerError:
+	case kerr.UnknownServerError, kerr.CorruptMessage:
 		return http.StatusInternalServerError
 	}
 	switch {

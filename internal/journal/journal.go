@@ -94,7 +94,7 @@ func (j *Journal[M]) Start() {
 			delete(j.shards, index)
 		}
 		if leading {
-			j.open(p, epoch, 0)
+			j.open(p, epoch, 0, nil)
 		}
 	})
 	j.wg.Go(j.expireRegularly)

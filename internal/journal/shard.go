@@ -36,7 +36,9 @@ type shard[M Machine] struct {
 	partition *replica.Partition
 	epoch     batch.Epoch
 	failures  int // of the shards before this one, in a row
-	opened    time.Time
+	// obstacle is why the shard before this one could not be loaded, or nil.
+	obstacle error
+	opened   time.Time
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -60,12 +62,12 @@ type heldEffects struct {
 }
 
 // open starts a shard. The caller holds j.mu.
-func (j *Journal[M]) open(p *replica.Partition, epoch batch.Epoch, failures int) {
+func (j *Journal[M]) open(p *replica.Partition, epoch batch.Epoch, failures int, obstacle error) {
 	if j.ctx.Err() != nil {
 		return
 	}
 	sh := &shard[M]{
-		journal: j, partition: p, epoch: epoch, failures: failures, opened: time.Now(),
+		journal: j, partition: p, epoch: epoch, failures: failures, obstacle: obstacle, opened: time.Now(),
 		loaded: make(chan struct{}), wake: make(chan struct{}, 1),
 	}
 	sh.ctx, sh.cancel = context.WithCancel(j.ctx)
@@ -88,7 +90,10 @@ func (sh *shard[M]) fail(err error) {
 		if time.Since(sh.opened) > forgiveAfter {
 			failures = 1
 		}
-		j.open(sh.partition, sh.epoch, failures)
+		if sh.resumed.Load() {
+			err = nil
+		}
+		j.open(sh.partition, sh.epoch, failures, err)
 	}
 }
 
@@ -137,6 +142,10 @@ func (sh *shard[M]) load() error {
 	if err != nil {
 		return err
 	}
+	// State that is loaded across a gap may lack a transaction or an erasure's order.
+	if err := sh.partition.CheckIntact(sh.partition.Offsets().Start, end); err != nil {
+		return err
+	}
 
 	sh.machine, sh.written = m, end
 	sh.apply(func(m M, s *Step) {
@@ -183,6 +192,9 @@ func (sh *shard[M]) background(work func()) {
 }
 
 func (sh *shard[M]) awaitLoaded(ctx context.Context) error {
+	if sh.obstacle != nil && !sh.resumed.Load() {
+		return errcode.New(kerr.CoordinatorNotAvailable, "%s cannot be loaded: %w", sh.partition.Name(), sh.obstacle)
+	}
 	return sh.await(ctx, sh.loaded, loadPatience, kerr.CoordinatorLoadInProgress, "is still loading")
 }
 

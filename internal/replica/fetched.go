@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"io"
 	"os"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/scan"
 )
 
 // Records is a run of whole batches that is still in its file.
@@ -115,6 +117,10 @@ func (f *fetch) describe(e *fetchEntry) kmsg.FetchResponseTopicPartition {
 	}
 	if f.session.follower >= 0 {
 		result.instructions.encode(&r.UnknownTags)
+	} else if damage, ok := errors.AsType[*DamageError](result.err); ok {
+		// Several clients retry CORRUPT_MESSAGE for ever, and tell nobody.
+		r.ErrorCode = kerr.InvalidRecord.Code
+		scan.TagDamage(&r, int64(damage.First), int64(damage.Next))
 	} else if f.req.IsolationLevel == int8(ReadCommitted) && result.err == nil {
 		r.AbortedTransactions = result.aborted()
 	}

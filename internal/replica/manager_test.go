@@ -146,8 +146,9 @@ func TestGetSeesOnlyWhatIsCommitted(t *testing.T) {
 		}
 		b.produce(p, "old", "new")
 		must(t, b.write(p, transactional(b, 0, 0, "open", agree)))
-		b.produce(p, "behind a transaction")
 		equal(t, "while it is open", get("key"), "true new")
+		b.produce(p, "behind a transaction")
+		equal(t, "a later write", get("key"), "true behind a transaction")
 		must(t, b.write(p, marker(b, 0, false)))
 		equal(t, "once it has ended", get("key"), "true behind a transaction")
 		equal(t, "another key", get("other"), "false ")

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/winnow/winnow/internal/batch"
@@ -18,6 +20,10 @@ const (
 	ReadCommitted
 	// ReadLogEnd sees everything, and works on a follower too.
 	ReadLogEnd
+	// ReadAcknowledged is ReadCommitted that goes on to the high watermark, past the
+	// records of open transactions. It suits a reader of state, and not one that
+	// will resume where it stopped.
+	ReadAcknowledged
 )
 
 func (iso Isolation) limit(o storage.Offsets) batch.Offset {
@@ -69,7 +75,9 @@ func (p *Partition) ListOffset(timestampMs int64, iso Isolation, current batch.E
 		listed.Offset, listed.Epoch = iso.limit(o), epoch
 	default:
 		found, ok, err := p.searchTime(timestampMs, iso.limit(o))
-		if err != nil {
+		if damage, damaged := errors.AsType[storage.Damage](err); damaged {
+			return listed, p.errDamaged(damage)
+		} else if err != nil {
 			return listed, err
 		}
 		if ok {

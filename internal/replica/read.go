@@ -110,7 +110,7 @@ func (p *Partition) read(request storage.ReadRequest) (*storage.Records, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := p.checkDamage(request.Offset, records.Next); err != nil {
+	if err := p.CheckIntact(request.Offset, records.Next); err != nil {
 		closeRecords(records)
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -8,6 +10,7 @@ import (
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/errcode"
+	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/storage"
 )
 
@@ -25,29 +28,68 @@ const (
 	condemned
 )
 
-// checkDamage starts the repair of a copy that is damaged between two offsets,
-// if there is another to use. It then returns an error for whoever has read
-// that stretch: the read skipped records that the next leader will have, and
-// neither a consumer nor a new copy would ever come back for them.
-func (p *Partition) checkDamage(from, upTo batch.Offset) error {
-	if !slices.ContainsFunc(p.log.Damage(), func(d storage.Damage) bool { return d.First < upTo && from < d.Next }) {
-		return nil
+// DamageError says that a read would skip offsets that no replica in sync can supply.
+type DamageError struct {
+	Partition meta.TopicPartition
+	// The lost records lie at or above First and below Next.
+	First, Next batch.Offset
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("offsets %d to %d of %s are damaged, and no other replica is in sync; "+
+		"'winnow drop-damage %s' gives them up", e.First, e.Next-1, e.Partition, e.Partition.Topic)
+}
+
+func (e *DamageError) Unwrap() error { return kerr.CorruptMessage }
+
+// CheckIntact returns an error for whoever has read from one offset up to another
+// and so has skipped damage. The lost records may have overwritten or deleted
+// others, and neither a consumer nor a new copy would ever come back for them.
+func (p *Partition) CheckIntact(from, upTo batch.Offset) error {
+	if damage, found := p.log.DamageIn(from, upTo); found {
+		return p.errDamaged(damage)
 	}
+	return nil
+}
+
+func (p *Partition) errDamaged(damage storage.Damage) error {
+	if p.startRepair() {
+		return errcode.New(kerr.NotLeaderForPartition, "the copy of %s on broker %d is damaged, and another takes over", p.Name(), p.m.opts.NodeID)
+	}
+	return &DamageError{Partition: p.Name(), First: damage.First, Next: damage.Next}
+}
+
+// startRepair has this copy replaced if another is in sync, and reports whether one is.
+func (p *Partition) startRepair() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if others := len(p.state.ISR) - one(p.state.InSync(p.m.opts.NodeID)); others == 0 {
-		return nil
+		return false
 	}
 	if p.repair == intact && !p.removed.Load() {
 		p.reportDamage()
 	}
-	return errcode.New(kerr.NotLeaderForPartition, "the copy of %s on broker %d is damaged, and another takes over", p.Name(), p.m.opts.NodeID)
+	return true
 }
 
 // surveyDamage starts the repair for damage that no reader has met. That
 // includes bytes between two batches, which cost no offset.
 func (p *Partition) surveyDamage() {
-	_ = p.checkDamage(-1, maxOffset) // Nobody waits for the refusal.
+	if len(p.log.Damage()) > 0 || p.log.Unreadable() {
+		p.startRepair()
+	}
+}
+
+// DropDamage gives up the damaged stretches that drops accepts. It is refused while
+// another replica is in sync, since this one is then copied again instead.
+func (p *Partition) DropDamage(ctx context.Context, drops func(storage.Damage) bool) error {
+	if !slices.ContainsFunc(p.log.Damage(), drops) {
+		return nil
+	}
+	if p.startRepair() {
+		return errcode.New(kerr.InvalidRequest, "%s has another replica in sync, from which it is being repaired", p.Name())
+	}
+	return p.cleaning.DropDamage(ctx, drops)
 }
 
 // reportDamage needs mu.

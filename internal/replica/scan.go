@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/storage"
@@ -11,29 +13,42 @@ import (
 var ErrStop = storage.ErrStop
 
 // Scan calls fn, in order, with each batch that ends at or after from, up to
-// the limit that iso has when it starts, and returns that limit. ReadCommitted
-// leaves out control and aborted batches. A batch is valid during the call
-// only, and may hold records below from or below the log start.
+// the limit that iso has when it starts, and returns that limit. ReadCommitted and
+// ReadAcknowledged leave out control and uncommitted batches. A batch is valid during
+// the call only, and may hold records below from or below the log start.
+//
+// Scan ends with an error where it meets damage. With ReadLogEnd it goes past it.
 func (p *Partition) Scan(ctx context.Context, from batch.Offset, iso Isolation, fn func(batch.Batch) error) (batch.Offset, error) {
 	o, err := p.readable(ctx, iso)
 	if err != nil {
 		return 0, err
 	}
 	scan, limit := p.log.Scan, iso.limit(o)
-	if iso == ReadCommitted {
+	if iso == ReadCommitted || iso == ReadAcknowledged {
 		scan = p.log.ScanCommitted
 	}
-	from = max(from, o.Start)
-	err = scan(from, limit, func(b batch.Batch) error {
-		if err := ctx.Err(); err != nil {
+	next := max(from, o.Start)
+	checkGap := func(upTo batch.Offset) error {
+		if upTo <= next || iso == ReadLogEnd {
+			return nil
+		}
+		return p.CheckIntact(next, upTo)
+	}
+	err = scan(next, limit, func(b batch.Batch) error {
+		if err := cmp.Or(ctx.Err(), checkGap(b.BaseOffset())); err != nil {
 			return err
 		}
-		return fn(b)
+		next = b.NextOffset()
+		err := fn(b)
+		if errors.Is(err, ErrStop) {
+			next = limit // Nothing beyond was asked for.
+		}
+		return err
 	})
-	if err == nil && iso != ReadLogEnd {
-		err = p.checkDamage(from, limit)
+	if err != nil {
+		return limit, err
 	}
-	return limit, err
+	return limit, checkGap(limit)
 }
 
 // ScanRecords is Scan by data record, from exactly from or the log start.
@@ -55,22 +70,35 @@ func (p *Partition) ScanRecords(ctx context.Context, from batch.Offset, iso Isol
 	})
 }
 
-// Get returns the latest committed record of a key, which may be a tombstone,
-// without scanning the log.
+// Get returns the latest acknowledged record of a key that is not in an open
+// transaction, without scanning the log. It may be a tombstone. Get fails if a
+// later one may be among damaged offsets.
 func (p *Partition) Get(ctx context.Context, key []byte) (storage.Found, bool, error) {
-	o, err := p.readable(ctx, ReadCommitted)
+	o, err := p.readable(ctx, ReadAcknowledged)
 	if err != nil {
 		return storage.Found{}, false, err
 	}
-	found, ok, err := p.log.Latest(ctx, key, o.LastStable)
-	if stable := p.log.Offsets().LastStable; err == nil && !ok && stable > o.LastStable {
+	found, ok, err := p.log.Latest(ctx, key, o.HighWatermark)
+	if now := p.log.Offsets(); err == nil && !ok && now.LastStable > o.LastStable {
 		// A sweep may just have removed it in favour of a newer record.
-		found, ok, err = p.log.Latest(ctx, key, stable)
+		found, ok, err = p.log.Latest(ctx, key, now.HighWatermark)
 	}
-	if err == nil {
-		err = p.checkDamage(o.Start, maxOffset)
+	if err != nil {
+		return storage.Found{}, false, err
 	}
-	return found, ok, err
+	return found, ok, p.CheckIntact(max(found.Offset, o.Start), p.log.Offsets().HighWatermark)
+}
+
+// History calls fn with each record of a key that Get would consider, newest first.
+func (p *Partition) History(ctx context.Context, key []byte, fn func(storage.Found) error) error {
+	o, err := p.readable(ctx, ReadAcknowledged)
+	if err != nil {
+		return err
+	}
+	if err := p.log.History(ctx, key, o.HighWatermark, fn); err != nil {
+		return err
+	}
+	return p.CheckIntact(o.Start, o.HighWatermark)
 }
 
 // readable returns the offsets to read within. Unless iso is ReadLogEnd, they

@@ -3,13 +3,16 @@ package sim
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/replica"
+	"github.com/winnow/winnow/internal/storage"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/internal/vfs/memfs"
 )
@@ -56,6 +59,81 @@ func TestDamagedLeaderPassesNoHoleToANewCopy(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPatrolFindsDecayThatNobodyReads(t *testing.T) {
+	for _, id := range []int32{1, 2} {
+		script(t, nil, func(s *scenario) {
+			s.write("k=precious")
+			s.write("last=1")
+			process := s.node(id).running()
+			process.store.StartPatrol()
+			time.Sleep(time.Minute)
+			s.check(overwrite(process.disk, process.disk.Find([]byte("precious"))[0], "precious", "PRECIOUS"))
+			s.await("the copy is whole again", func() bool { return s.onDisk(id, "precious") && s.whole(s.tp) })
+			s.expect("its copy", s.contents(id), "[k=precious last=1]")
+		})
+	}
+}
+
+func TestPatrolReplacesACopyThatTheDiskCannotRead(t *testing.T) {
+	script(t, nil, func(s *scenario) {
+		s.write("k=precious")
+		process := s.node(2).running()
+		var replaced atomic.Bool
+		process.disk.Intercept(func(call memfs.Call) error {
+			if !strings.HasPrefix(call.Name, "/data/t-0/00000000000000000000.log") || replaced.Load() {
+				return nil
+			}
+			if replaced.Store(call.Op == memfs.OpRemove); call.Op == memfs.OpRead {
+				return syscall.EIO
+			}
+			return nil
+		})
+		process.store.StartPatrol()
+		s.await("the copy is made again", func() bool { return replaced.Load() && s.whole(s.tp) })
+		s.expect("its copy", s.contents(2), "[k=precious]")
+	})
+}
+
+func TestLostTombstoneIsNeitherSkippedNorCopiedUntilItIsDropped(t *testing.T) {
+	script(t, nil, func(s *scenario) {
+		s.reassign(1)
+		s.awaitInSync(1)
+		s.write("deleted=old")
+		s.write("deleted", "marks-the-batch=1")
+		s.write("later=1")
+		leader, disk := s.leader(s.tp), s.node(1).running().disk
+		s.check(overwrite(disk, disk.Find([]byte("marks-the-batch"))[0], "marks", "MARKS"))
+		leader.Log().Doubt(0)
+		s.check(leader.Log().Verify(s.t.Context()))
+
+		const refusal = "offsets 1 to 2 of t-0 are damaged"
+		wantRefusal := func(what string, err error) {
+			s.t.Helper()
+			s.expect(what+" is refused", strings.Contains(fmt.Sprint(err), refusal), true)
+		}
+		_, _, err := leader.Get(s.t.Context(), []byte("deleted"))
+		wantRefusal("a key from before it", err)
+		_, _, err = leader.Get(s.t.Context(), []byte("never written"))
+		wantRefusal("a key that may be in it", err)
+		_, ok, err := leader.Get(s.t.Context(), []byte("later"))
+		s.expect("a key from after it", []any{ok, err}, []any{true, nil})
+		var scanned []batch.Offset
+		_, err = leader.ScanRecords(s.t.Context(), 0, replica.ReadCommitted, func(r batch.Record) error {
+			scanned = append(scanned, r.Offset)
+			return nil
+		})
+		wantRefusal("a scan", err)
+		s.expect("what it saw first", scanned, "[0]")
+
+		s.reassign(1, 4)
+		time.Sleep(20 * time.Second)
+		s.expect("in sync", s.state(s.tp).ISR, "[1]")
+		s.check(leader.DropDamage(s.t.Context(), func(storage.Damage) bool { return true }))
+		s.awaitInSync(1, 4)
+		s.expect("the new copy", s.contents(4), "[deleted=old later=1]")
+	})
 }
 
 func TestLeaderWhoseDiskRefusesWritesHandsOver(t *testing.T) {

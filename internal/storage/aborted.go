@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"cmp"
+	"slices"
 	"sort"
 
 	"github.com/winnow/winnow/internal/batch"
@@ -36,6 +38,31 @@ func (l *Log) abortedTxns(from, to batch.Offset) []AbortedTxn {
 		}
 	}
 	return found
+}
+
+// uncommitted returns the transactions whose records a reader of the offsets from
+// from up to to must skip: the aborted ones, and above the last stable offset those
+// that are not yet decided. The caller holds l.mu.
+func (l *Log) uncommitted(from, to batch.Offset) AbortedSet {
+	txns := l.abortedTxns(from, to)
+	if to <= l.offsets().LastStable {
+		return NewAbortedSet(txns)
+	}
+	txns = append(txns, l.unreplicated...)
+	slices.SortFunc(txns, func(a, b AbortedTxn) int { return cmp.Compare(a.Marker, b.Marker) })
+	for _, p := range l.producers.byID {
+		if p.TxnFirst != noOffset {
+			txns = append(txns, AbortedTxn{ProducerID: p.ID, First: p.TxnFirst, Marker: everything})
+		}
+	}
+	return NewAbortedSet(txns)
+}
+
+// isUncommitted reports whether b belongs to such a transaction.
+func (l *Log) isUncommitted(b batch.Batch) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.uncommitted(b.BaseOffset(), b.NextOffset()).Holds(b)
 }
 
 // AbortedSet tells which batches belong to aborted transactions.

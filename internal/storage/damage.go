@@ -15,8 +15,8 @@ const proofBytes = 128 << 10
 // errSurveyed tells a reader that the damage it knew of may be out of date.
 var errSurveyed = errors.New("a segment's batches do not match its summary")
 
-// Damage is a stretch of a segment that holds no readable batch. Reads skip it,
-// and its bytes stay on the disk.
+// Damage is a stretch of a segment that holds no readable batch. Its bytes stay
+// on the disk. This package's reads skip it, so their callers ask DamageIn.
 type Damage struct {
 	File     string `json:"file"`
 	Position int64  `json:"position"`
@@ -169,7 +169,7 @@ func (s *Segment) survey(v view, fn func(pos int64, b batch.Batch) error) error 
 }
 
 func (s *Segment) reportDamage(d Damage) {
-	s.log.logger.Error("skipping a damaged batch", "file", s.log.pathAt(s.base, logExt),
+	s.log.logger.Error("found a damaged batch", "file", s.log.pathAt(s.base, logExt),
 		"position", d.Position, "bytes", d.Bytes, "first_offset", d.First, "last_offset", d.Next-1)
 }
 

@@ -74,6 +74,7 @@ type Log struct {
 	// halted is set while memory may not match the disk, or for ever once closed.
 	halted     error
 	lostData   bool
+	unreadable bool
 	appending  bool // the active segment's index must stay in memory
 	tidying    bool // a goroutine is at work
 	tidyWanted bool // and must go round again

@@ -27,11 +27,12 @@ type Found struct {
 }
 
 // Latest returns the newest committed record of key below upTo, which should not
-// be above the last stable offset. It may be a tombstone.
+// be above the high watermark. It may be a tombstone, and may follow the records of
+// an open transaction.
 //
 // The first search of a segment reads it, to build its key index.
 func (l *Log) Latest(ctx context.Context, key []byte, upTo batch.Offset) (found Found, ok bool, err error) {
-	current := upTo >= l.Offsets().LastStable
+	current := upTo >= l.Offsets().HighWatermark
 	search := keySearch{ctx: ctx, log: l, key: key, yield: func(f Found) bool {
 		found, ok = f, true
 		return false
@@ -39,7 +40,7 @@ func (l *Log) Latest(ctx context.Context, key []byte, upTo batch.Offset) (found 
 	err = retryStale(func() error {
 		// A sweep may meanwhile have dropped the record for one that is newer than upTo.
 		if search.below = upTo; current {
-			search.below = max(upTo, l.Offsets().LastStable)
+			search.below = max(upTo, l.Offsets().HighWatermark)
 		}
 		return search.run()
 	})
@@ -143,12 +144,12 @@ func (k *keySearch) searchBatch(v *view, pos int64) error {
 		return err
 	}
 	if b.Transactional() {
-		aborted := NewAbortedSet(k.log.AbortedTxns(b.BaseOffset(), b.NextOffset())).Holds(b)
+		uncommitted := k.log.isUncommitted(b)
 		// A sweep may have taken the transaction off the list along with the batch.
 		if v.file.isRetired() {
 			return ErrStale
 		}
-		if aborted {
+		if uncommitted {
 			return nil
 		}
 	}

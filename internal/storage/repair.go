@@ -49,10 +49,10 @@ func DropDamage(ctx context.Context, fsys vfs.FS, folder string, approve func([]
 	if err != nil {
 		return nil, err
 	}
-	return l.dropDamage(ctx, approve)
+	return l.verifyAndDrop(ctx, approve)
 }
 
-func (l *Log) dropDamage(ctx context.Context, approve func([]Damage) error) ([]Damage, error) {
+func (l *Log) verifyAndDrop(ctx context.Context, approve func([]Damage) error) ([]Damage, error) {
 	if err := l.Verify(ctx); err != nil {
 		return nil, err
 	}
@@ -63,27 +63,33 @@ func (l *Log) dropDamage(ctx context.Context, approve func([]Damage) error) ([]D
 	if err := approve(damage); err != nil {
 		return nil, err
 	}
-	if err := l.Roll(); err != nil {
-		return nil, err
-	}
-	for _, s := range l.Segments() {
-		if len(s.Damage()) == 0 {
-			continue
-		}
-		if err := s.keepGoodBatches(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return damage, l.Settle()
+	return damage, l.DropDamage(ctx, func(Damage) bool { return true })
 }
 
-func (s *Segment) keepGoodBatches(ctx context.Context) error {
+// DropDamage removes the damaged stretches that drops accepts. It must not run
+// beside a sweep of the log.
+func (l *Log) DropDamage(ctx context.Context, drops func(Damage) bool) error {
+	if err := l.Roll(); err != nil {
+		return err
+	}
+	for _, s := range l.Segments() {
+		if !slices.ContainsFunc(s.Damage(), drops) {
+			continue
+		}
+		if err := s.rewriteWithout(ctx, drops); err != nil {
+			return err
+		}
+	}
+	return l.Settle()
+}
+
+func (s *Segment) rewriteWithout(ctx context.Context, drops func(Damage) bool) error {
 	w, err := s.log.Rewrite(s)
 	if err != nil {
 		return err
 	}
 	defer w.Abort()
-	w.DropDamage(func(Damage) bool { return true })
+	w.DropDamage(drops)
 	err = s.Scan(func(_ int64, b batch.Batch) error {
 		stats, err := batch.Scan(b)
 		if err = errors.Join(err, ctx.Err()); err != nil {

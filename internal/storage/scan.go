@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/winnow/winnow/internal/batch"
@@ -14,8 +15,8 @@ func (l *Log) Scan(from, to batch.Offset, fn func(batch.Batch) error) error {
 	return l.scan(from, to, false, fn)
 }
 
-// ScanCommitted is Scan without control, empty and aborted batches.
-// to should not be above the last stable offset.
+// ScanCommitted is Scan without control and empty batches, and without those of
+// transactions that are aborted or still open.
 func (l *Log) ScanCommitted(from, to batch.Offset, fn func(batch.Batch) error) error {
 	return l.scan(from, to, true, fn)
 }
@@ -86,7 +87,7 @@ func (l *Log) viewToScan(from *batch.Offset, to batch.Offset, committed bool) (v
 	}
 	s := l.segments[i]
 	if committed {
-		aborted = NewAbortedSet(l.abortedTxns(*from, to))
+		aborted = l.uncommitted(*from, to)
 	}
 	l.mu.Unlock()
 	v, err = s.view()
@@ -101,6 +102,7 @@ type TimedOffset struct {
 }
 
 // OffsetForTime finds the first record below upTo whose timestamp is at least ms.
+// It fails with a Damage if that record may be a lost one.
 func (l *Log) OffsetForTime(ms int64, upTo batch.Offset) (found TimedOffset, ok bool, err error) {
 	err = retryStale(func() error {
 		start, candidates := l.segmentsReaching(ms)
@@ -153,7 +155,8 @@ func (s *Segment) firstFromTime(ms int64, start batch.Offset) (TimedOffset, bool
 	}
 	c := v.cursor()
 	defer c.close()
-	for err = c.seek(max(start, v.index.offsetBeforeTime(ms))); err == nil && c.header != nil; err = c.advance() {
+	from := max(start, v.index.offsetBeforeTime(ms))
+	for err = c.seek(from); err == nil && c.header != nil; err = c.advance() {
 		if c.header.MaxTimestampMs() < ms {
 			continue
 		}
@@ -166,9 +169,17 @@ func (s *Segment) firstFromTime(ms int64, start batch.Offset) (TimedOffset, bool
 				return TimedOffset{}, false, err
 			}
 			if record.Offset >= start && record.TimestampMs >= ms {
-				return TimedOffset{record.Offset, record.TimestampMs, b.LeaderEpoch()}, true, nil
+				return TimedOffset{record.Offset, record.TimestampMs, b.LeaderEpoch()}, true, s.checkIntact(from, record.Offset)
 			}
 		}
 	}
-	return TimedOffset{}, false, err
+	return TimedOffset{}, false, cmp.Or(err, s.checkIntact(from, v.NextOffset))
+}
+
+// checkIntact fails if a search of the offsets from from up to to has skipped damage.
+func (s *Segment) checkIntact(from, to batch.Offset) error {
+	if d, found := s.log.DamageIn(max(from, s.base), to); found {
+		return d
+	}
+	return nil
 }

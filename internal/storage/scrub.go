@@ -13,6 +13,7 @@ const (
 
 // scrubber checks, after a crash, the segments that recovery had no need to
 // read, so that damage is reported before a consumer or the cleaner meets it.
+// It is much faster than the patrol, which goes on for ever.
 type scrubber struct {
 	mu      sync.Mutex
 	queue   []*Log

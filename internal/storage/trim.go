@@ -288,7 +288,7 @@ func (l *Log) reset(offset batch.Offset) error {
 	s := state{start: offset, discarding: true}
 	afterUnlink := l.retire(l.halt(errCutting))
 	l.mu.Lock()
-	l.highWatermark, l.lostData = min(l.highWatermark, offset), false
+	l.highWatermark, l.lostData, l.unreadable = min(l.highWatermark, offset), false, false
 	l.dir.watermarksMoved.Store(true)
 	l.mu.Unlock()
 	l.leftovers.add(func() error { return l.writeState(s) }, l.load, afterUnlink, l.resume)

@@ -71,10 +71,11 @@ type twinRecord struct {
 }
 
 func (m *twin) records() []twinRecord {
-	aborted, _ := m.transactions()
+	aborted, open := m.transactions()
 	var records []twinRecord
 	for _, b := range m.stored {
-		committed := !b.Control() && !slices.ContainsFunc(aborted, func(txn storage.AbortedTxn) bool {
+		first, isOpen := open[b.ProducerID()]
+		committed := !b.Control() && (!isOpen || b.BaseOffset() < first) && !slices.ContainsFunc(aborted, func(txn storage.AbortedTxn) bool {
 			return txn.ProducerID == b.ProducerID() && txn.First <= b.BaseOffset() && b.BaseOffset() < txn.Marker
 		})
 		for r, err := range b.Records() {
@@ -164,6 +165,7 @@ func (f *fixture) agreesOnSearches(m *twin, records []twinRecord, rng *rand.Rand
 		f.Fatalf("time %d gave %+v, %v, %v; want record %d", ms, got, ok, err, first)
 	}
 
+	f.SetHighWatermark(m.end)
 	key := fmt.Sprint("k", rng.IntN(keyCount))
 	var want, got, wantCommitted, gotCommitted []batch.Offset
 	for _, r := range records {

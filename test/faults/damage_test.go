@@ -2,6 +2,8 @@ package faults
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/winnow/winnow/internal/batch"
@@ -76,13 +79,41 @@ func flipValueAt(offset int) func([]byte) []byte {
 	}
 }
 
+// readFrom consumes to the end of the log, or until it is told of damage.
+func readFrom(t *testing.T, node *harness.Node, from int64) (records []*kgo.Record, next int64) {
+	t.Helper()
+	consumer := node.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(from)}}))
+	defer consumer.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	_, end := node.Offsets(topic, 0)
+	for next = from; next < end; {
+		fetches := consumer.PollFetches(ctx)
+		if errors.Is(fetches.Err(), kerr.InvalidRecord) {
+			break
+		}
+		harness.Check(t, fetches.Err())
+		for _, record := range fetches.Records() {
+			records, next = append(records, record), record.Offset+1
+		}
+	}
+	return records, next
+}
+
 // wantRecords checks that the log ends at end, and lacks only that many records from lostFrom.
 func wantRecords(t *testing.T, node *harness.Node, end, lostFrom, lost int64) {
 	t.Helper()
 	if start, got := node.Offsets(topic, 0); start != 0 || got != end {
 		t.Fatalf("the log runs from %d to %d, want 0 to %d", start, got, end)
 	}
-	records := node.Read(topic, 0)
+	records, stoppedAt := readFrom(t, node, 0)
+	if lost > 0 {
+		if stoppedAt != lostFrom {
+			t.Fatalf("a consumer is stopped at offset %d, want %d", stoppedAt, lostFrom)
+		}
+		rest, _ := readFrom(t, node, lostFrom+lost)
+		records = append(records, rest...)
+	}
 	if int64(len(records)) != end-lost {
 		t.Fatalf("read %d records, want %d", len(records), end-lost)
 	}
