@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"bytes"
 	"errors"
 	"strconv"
 	"strings"
@@ -17,6 +18,8 @@ import (
 	"github.com/winnow/winnow/internal/journal/journaltest"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/meta/memstore"
+	"github.com/winnow/winnow/internal/storage"
+	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/internal/vfs/memfs"
 )
 
@@ -253,4 +256,28 @@ func TestKeysGoToThePartitionsThatKafkaChooses(t *testing.T) {
 			t.Errorf("%q goes to %d, want %d", key, got, want)
 		}
 	}
+}
+
+func TestAPartitionWithDamageIsNotLoadedUntilThatIsDropped(t *testing.T) {
+	withJournal(t, func(r *rig) {
+		for _, key := range []string{"first", "rotten", "last"} {
+			r.want(r.set(key, "v"), nil)
+		}
+		disk := r.node.Disk.Kill()
+		segment := disk.Find([]byte("rotten"))[0]
+		r.want(vfs.WriteFileSync(disk, segment, bytes.Replace(disk.Contents()[segment], []byte("rotten"), []byte("ROTTEN"), 1)), nil)
+		r.stop()
+		r.start(disk)
+
+		time.Sleep(time.Minute)
+		_, err := r.get("first")
+		if r.want(err, kerr.CoordinatorNotAvailable); !strings.Contains(err.Error(), "offsets 1 to 1 of __consumer_offsets-0 are damaged") {
+			r.t.Errorf("the cause is missing from: %v", err)
+		}
+		p, err := r.node.Replicas.Leader(meta.TopicPartition{Topic: meta.OffsetsTopic})
+		r.want(err, nil)
+		r.want(p.DropDamage(r.t.Context(), func(storage.Damage) bool { return true }), nil)
+		time.Sleep(time.Minute)
+		r.wantValue("last", "v")
+	})
 }

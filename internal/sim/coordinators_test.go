@@ -52,7 +52,7 @@ func underChaos(t *testing.T, prepare func(c *cluster, topics []meta.TopicPartit
 	for seed := first; seed < first+count; seed++ {
 		synctest.Test(t, func(t *testing.T) {
 			c := startCluster(seed, 4, nothing, config.Values{
-				"log.flush.before.ack": "always", "replica.lag.time.max.ms": "2000", "replica.socket.timeout.ms": "3000",
+				"replica.lag.time.max.ms": "2000", "replica.socket.timeout.ms": "3000",
 				"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
 			})
 			defer func() {

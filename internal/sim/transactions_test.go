@@ -34,18 +34,24 @@ type teller struct {
 
 func TestTransactionsAreAtomicAndNeverHangUnderFaults(t *testing.T) {
 	underChaos(t, func(c *cluster, topics []meta.TopicPartition) (work, audit func()) {
-		_, _, err := c.someBroker().transactions.Locate(context.Background(), "teller")
-		c.check(err)
-		_, _, err = c.someBroker().groups.Locate(context.Background(), "teller")
-		c.check(err)
-		tl := &teller{cluster: c, topics: topics, committed: map[string]bool{}}
-		return func() {
-			if err := tl.transact(); err != nil {
-				c.notef("transaction %d: %v", tl.number, err)
-				tl.producer = nil
-			}
-		}, tl.audit
+		tl := newTeller(c, topics)
+		return tl.work, tl.audit
 	})
+}
+
+func newTeller(c *cluster, topics []meta.TopicPartition) *teller {
+	_, _, err := c.someBroker().transactions.Locate(context.Background(), "teller")
+	c.check(err)
+	_, _, err = c.someBroker().groups.Locate(context.Background(), "teller")
+	c.check(err)
+	return &teller{cluster: c, topics: topics, committed: map[string]bool{}}
+}
+
+func (tl *teller) work() {
+	if err := tl.transact(); err != nil {
+		tl.notef("transaction %d: %v", tl.number, err)
+		tl.producer = nil
+	}
 }
 
 func (tl *teller) transact() error {
