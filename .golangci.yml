@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, interopfull, soak]
+  build-tags: [interop, interopfull, soak, upgrade]
   allow-serial-runners: true
 
 linters:

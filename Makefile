@@ -18,7 +18,7 @@ export RAPID_SEED ?= 1
 BLACK_BOX := go -C test test -count=1 -p 1
 INTEROP := ./interop/... ./differential/... ./console/... ./metrics/... ./release/...
 
-.PHONY: build test race sim fuzz soak lint interop interop-full slow-disk bench cluster dist docs packages ci help
+.PHONY: build test race sim fuzz soak upgrade lint interop interop-full slow-disk bench cluster dist docs packages ci help
 
 build: ## Build bin/winnow
 	go build -o bin/winnow ./cmd/winnow
@@ -40,6 +40,9 @@ fuzz: ## Run each fuzz target for FUZZTIME
 
 soak: ## Run three nodes under load and restarts for SOAK_DURATION (20m)
 	$(BLACK_BOX) -timeout 0 -v -tags soak ./soak
+
+upgrade: ## Upgrade a node and a cluster from the release, which it builds from git
+	$(BLACK_BOX) -tags upgrade ./upgrade
 
 lint: packages ## Run the linters and type checkers
 	for module in $(MODULES); do (cd $$module && $(LINT) run ./...) || exit 1; done
