@@ -41,7 +41,10 @@ func (s *Service) Explain(ctx context.Context, who auth.Identity, name string) (
 	return Explanation{
 		Topic:    full,
 		Settings: slices.DeleteFunc(level{name, layers}.settings(), func(s Setting) bool { return !s.Cleanup }),
-		Sections: explainer{full, policySettings(layers), full.Now.UnixMilli(), s.owingErasure(topic)}.sections(),
+		Sections: explainer{
+			Topic: full, settings: policySettings(layers), nowMs: full.Now.UnixMilli(),
+			erasing: s.owingErasure(topic), grown: len(topic.Growths()) > 0,
+		}.sections(),
 	}, nil
 }
 
@@ -64,6 +67,8 @@ type explainer struct {
 	nowMs    int64
 	// erasing are the brokers that owe an erasure.
 	erasing []int32
+	// grown says that the topic has gained partitions.
+	grown bool
 }
 
 func (e explainer) sections() []Section {
@@ -209,6 +214,10 @@ func (e explainer) lifetimes() (p prose) {
 		p.say("A deleted key is off the disk at most %s after its tombstone arrives.", words.AtMost(*longest.DeletedKeyMs))
 	} else {
 		p.say("A deleted key stays for ever in its tombstone, because delete.retention.ms has no limit.")
+	}
+	if e.grown {
+		p.say("The topic has gained partitions, so some keys have moved. The value that such a key left behind stays until the key is deleted. " +
+			"Its tombstone is then forwarded there, and does not go before that.")
 	}
 	return p
 }

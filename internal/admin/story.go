@@ -29,7 +29,8 @@ func tellKeyStory(found keyVersions, compacted bool, nowMs int64) []string {
 	}
 	if len(found.Partitions) > 1 {
 		story.say("The key is in %s, as happens when a topic grows or producers partition differently. "+
-			"A newer record or a tombstone in one removes nothing from another; 'winnow erase' covers them all.",
+			"A newer value in one removes nothing from another, and a tombstone reaches only a partition that the key moved from "+
+			"when the topic grew; 'winnow erase' covers them all.",
 			words.Numbered("partition", found.partitions()))
 	}
 	if found.Truncated {

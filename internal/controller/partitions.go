@@ -77,6 +77,13 @@ func (p *partition) alter(sender int32, change meta.PartitionChange) error {
 	if change.StartOffset > p.StartOffset {
 		p.StartOffset, p.changed = change.StartOffset, true
 	}
+	if change.ForwardedOffset > p.ForwardedOffset {
+		p.ForwardedOffset, p.changed = change.ForwardedOffset, true
+	}
+	if _, known := p.EndAt(meta.Growth{To: change.GrowthEnd.Partitions}); !known && change.GrowthEnd.Partitions > 0 {
+		ends := append(slices.Clone(p.GrowthEnds), change.GrowthEnd)
+		p.GrowthEnds, p.changed = ends[max(len(ends)-meta.MaxGrowths, 0):], true
+	}
 	p.settle()
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -131,7 +132,7 @@ func (c *Controller) create(d *meta.Draft, spec TopicSpec, validateOnly bool) (*
 		d, id = meta.NewDraft(new(d.Image), 0), meta.TopicID{}
 	}
 	d.CreateTopic(spec.Name, id, spec.Settings)
-	addPartitions(d, spec.Name, assignment)
+	addPartitions(d, spec.Name, assignment, 0)
 	return d.Topic(spec.Name), nil
 }
 
@@ -229,10 +230,12 @@ func checkRoom(m *meta.Image, layers config.Layers, topic string, have, want int
 }
 
 // addPartitions needs an active broker among each partition's replicas.
-func addPartitions(d *meta.Draft, topic string, assignment [][]int32) {
+// addPartitions notes grownMs on the first that it adds. That is 0 for a new topic.
+func addPartitions(d *meta.Draft, topic string, assignment [][]int32, grownMs int64) {
 	for _, replicas := range assignment {
 		isr := only(replicas, rules{image: &d.Image}.active)
-		d.AddPartition(topic, meta.Partition{Replicas: replicas, Leader: isr[0], ISR: isr})
+		d.AddPartition(topic, meta.Partition{Replicas: replicas, Leader: isr[0], ISR: isr, AddedMs: grownMs})
+		grownMs = 0
 	}
 }
 
@@ -242,7 +245,7 @@ func (c *Controller) GrowTopic(ctx context.Context, name string, total int32, as
 	err := c.updateAndSettle(ctx, func(d *meta.Draft) error {
 		added, err := assignMore(&d.Image, c.layers(&d.Image), name, int(total), assignment)
 		if err == nil && !validateOnly {
-			addPartitions(d, name, added)
+			addPartitions(d, name, added, time.Now().UnixMilli())
 		}
 		return err
 	})[0]

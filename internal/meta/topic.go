@@ -61,6 +61,14 @@ type Partition struct {
 	PurgedOffset batch.Offset `json:"purged,omitempty"`
 	// StartOffset is a floor for the log start of every replica.
 	StartOffset batch.Offset `json:"start,omitempty"`
+
+	// AddedMs is set on the first partition that a growth of its topic added.
+	AddedMs int64 `json:"added_ms,omitempty"`
+	// GrowthEnds say where the log ended when the topic grew, oldest first.
+	GrowthEnds []GrowthEnd `json:"growth_ends,omitempty"`
+	// ForwardedOffset is an offset below which every tombstone has been forwarded
+	// to the partitions that its key moved from.
+	ForwardedOffset batch.Offset `json:"forwarded,omitempty"`
 }
 
 // LogEnd is how far one replica's log reaches.
@@ -116,7 +124,10 @@ type PartitionChange struct {
 	// BrokerEpochs holds, for each node being added, the epoch it fetched under.
 	BrokerEpochs map[int32]int64
 
-	// PurgedOffset and StartOffset only ever rise; lower values are ignored.
-	PurgedOffset batch.Offset
-	StartOffset  batch.Offset
+	// These offsets only ever rise; lower values are ignored.
+	PurgedOffset    batch.Offset
+	StartOffset     batch.Offset
+	ForwardedOffset batch.Offset
+	// GrowthEnd is ignored unless it is for more partitions than those before.
+	GrowthEnd GrowthEnd
 }

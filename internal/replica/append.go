@@ -51,6 +51,8 @@ type Write struct {
 	// includes this partition. It is called, with no lock held, for a batch
 	// that would open one here. Without it a client's such batch is refused.
 	Verify func(ctx context.Context, producerID int64, producerEpoch int16) error
+	// Precondition, if set, can refuse the write. Nothing else is appended between the two.
+	Precondition func() error
 }
 
 // Appended is a write that is in the leader's log. A retry of an earlier write
@@ -136,6 +138,11 @@ func (p *Partition) write(w Write, b batch.Batch, stats batch.Stats, verified *t
 	}
 	if guard, err := p.guardTransaction(w, b, lead, verified); guard != nil || err != nil {
 		return Appended{}, guard, err
+	}
+	if w.Precondition != nil {
+		if err := w.Precondition(); err != nil {
+			return Appended{}, nil, err
+		}
 	}
 	origin := storage.FromCoordinator
 	if w.Origin == FromClient {

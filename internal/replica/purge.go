@@ -46,6 +46,8 @@ type purgeState struct {
 	purgeRequest
 	// flushTo is the next purged offset, once the in-sync replicas have fsynced it.
 	flushTo batch.Offset
+	// forwarded bounds the purged offset of a topic that has grown.
+	forwarded batch.Offset
 }
 
 // generation counts the sweeps that dropped a tombstone or a marker. It
@@ -91,6 +93,17 @@ func (p *Partition) endPurge(dropped bool) {
 	p.notifyFollowers()
 }
 
+// SetForwarded says that the tombstones below offset have reached the partitions
+// that their keys moved from. In a topic that has grown, no other may be dropped.
+func (p *Partition) SetForwarded(epoch batch.Epoch, offset batch.Offset) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lead != nil && p.lead.epoch == epoch {
+		p.lead.purge.forwarded = offset
+		p.reviewPurge(p.log.Offsets())
+	}
+}
+
 // The rest needs mu.
 
 // purgeLimit returns the offset below which this replica may drop tombstones
@@ -129,6 +142,9 @@ func (p *Partition) reviewPurge(o storage.Offsets) {
 		return
 	}
 	target := min(purge.wanted, o.HighWatermark)
+	if p.settings().grown {
+		target = min(target, purge.forwarded)
+	}
 	for _, f := range p.lead.followers {
 		if !p.maybeInSync(f.id) {
 			target = min(target, p.heldAt(f, f.end))

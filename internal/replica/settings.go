@@ -70,7 +70,9 @@ func newTopic(t *meta.Topic) *topic {
 
 type topicSettings struct {
 	config.Topic
-	log                                storage.Settings
+	log storage.Settings
+	// grown says that keys may have moved between the partitions.
+	grown                              bool
 	leaderThrottled, followerThrottled partitionSet
 }
 
@@ -78,6 +80,7 @@ func settingsOf(t *meta.Topic, broker config.Layers, node int32) *topicSettings 
 	layers := broker.WithTopic(t.Settings)
 	s := &topicSettings{
 		Topic:             layers.TopicSettings(),
+		grown:             len(t.Growths()) > 0,
 		leaderThrottled:   throttledOn(node, config.LeaderThrottledReplicas.In(layers)),
 		followerThrottled: throttledOn(node, config.FollowerThrottledReplicas.In(layers)),
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/winnow/winnow/internal/erase"
 	"github.com/winnow/winnow/internal/group"
+	"github.com/winnow/winnow/internal/growth"
 	"github.com/winnow/winnow/internal/journal"
 	"github.com/winnow/winnow/internal/kafkaapi"
 	"github.com/winnow/winnow/internal/txn"
@@ -30,6 +31,9 @@ func (s *Server) startCoordinators(context.Context) error {
 
 	s.erasures = erase.Start(erase.Options{Broker: broker, Cleaner: s.cleaner, Store: s.store})
 	s.onStopDo(s.erasures.Close)
+
+	forwarder := growth.Start(growth.Options{Logger: s.opts.Logger, Controller: s.controller, Replicas: s.replicas, Peers: s.peers})
+	s.onStopDo(forwarder.Close)
 	return nil
 }
 

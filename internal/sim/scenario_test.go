@@ -150,7 +150,11 @@ func (s *scenario) elect(id int32) {
 	others := slices.DeleteFunc(slices.Clone(s.state(s.tp).Replicas), func(other int32) bool { return other == id })
 	s.reassign(append([]int32{id}, others...)...)
 	if s.state(s.tp).Leader != id {
-		s.check(s.operator().ElectLeaders(s.t.Context(), controller.Preferred, []meta.TopicPartition{s.tp})[0])
+		// The controller may get there first by itself.
+		err := s.operator().ElectLeaders(s.t.Context(), controller.Preferred, []meta.TopicPartition{s.tp})[0]
+		if errcode.Kind(err) != kerr.ElectionNotNeeded {
+			s.check(err)
+		}
 	}
 	s.await("the broker leads", func() bool {
 		leader := s.leader(s.tp)
