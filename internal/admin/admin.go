@@ -60,6 +60,7 @@ type Service struct {
 	write        method[writeRequest, writeResult]
 	purge        method[partitionsRequest, []PurgedPartition]
 	trim         method[trimRequest, struct{}]
+	damage       method[damageRequest, []Damage]
 	compact      method[compactionRequest, nodeCompaction]
 	compactState method[compactionRequest, nodeCompaction]
 	groups       method[struct{}, []Group]
@@ -77,6 +78,7 @@ func New(opts Options) *Service {
 	s.write = register(s, "admin.write", s.writeHere)
 	s.purge = register(s, "admin.purge", s.purgeHere)
 	s.trim = register(s, "admin.trim", s.trimHere)
+	s.damage = register(s, "admin.damage", s.damageHere)
 	s.compact = register(s, "admin.compact", s.compactHere)
 	s.compactState = register(s, "admin.compaction", s.compactionHere)
 	s.groups = register(s, "admin.groups", s.groupsHere)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/winnow/winnow/internal/auditlog"
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/words"
@@ -42,7 +43,8 @@ func (s *Service) Purge(ctx context.Context, who auth.Identity, name string) (Pu
 	if err != nil {
 		return Purged{}, fmt.Errorf("%w, so nothing was purged", err)
 	}
-	s.opts.Logger.Info("purging a topic on request", "topic", name, "principal", who.Principal)
+	// A purge that fails may have emptied some partitions, so it is logged before it starts.
+	auditlog.Record(s.withCaller(ctx, who), nil, "purging a topic on request", "topic", name)
 	byNode, failures := s.purge.callEach(ctx, requests)
 	if err := firstFailure(failures); err != nil {
 		return Purged{}, fmt.Errorf("the purge may be incomplete, so run it again: %w", err)

@@ -1,6 +1,10 @@
 package httpapi
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/winnow/winnow/internal/admin"
+)
 
 func (a *api) explain(r *request) (any, error) { return a.admin.Explain(r.ctx, r.who, r.topic()) }
 
@@ -27,4 +31,14 @@ func (a *api) purge(r *request) (any, error) {
 		return nil, refuse(http.StatusBadRequest, `a purge cannot be undone: set "confirm" to the topic's name`)
 	}
 	return a.admin.Purge(r.ctx, r.who, r.topic())
+}
+
+func (a *api) damage(r *request) (any, error) { return a.admin.Damage(r.ctx, r.who, r.topic()) }
+
+func (a *api) dropDamage(r *request) (any, error) {
+	var body admin.DamageList
+	if err := r.decode(&body); err != nil {
+		return nil, err
+	}
+	return a.admin.DropDamage(r.ctx, r.who, r.topic(), body.Damage)
 }

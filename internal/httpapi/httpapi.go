@@ -86,6 +86,8 @@ func (a *api) routes() []route {
 		{post, "/topics/{topic}/compactions", http.StatusAccepted, a.compact},
 		{get, "/topics/{topic}/compactions/{id}", http.StatusOK, a.compaction},
 		{post, "/topics/{topic}/purge", http.StatusOK, a.purge},
+		{get, "/topics/{topic}/damage", http.StatusOK, a.damage},
+		{post, "/topics/{topic}/damage/drop", http.StatusOK, a.dropDamage},
 
 		{get, "/topics/{topic}/records", http.StatusOK, a.records},
 		{post, "/topics/{topic}/records", http.StatusCreated, a.produce},

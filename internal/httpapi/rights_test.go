@@ -57,6 +57,8 @@ var rules = []rule{
 	{route: "GET /receipts", rights: "topic:Describe", shows: "users"},
 	{route: "GET /receipts/{id}", rights: "topic:Describe", shows: "users"},
 	{route: "POST /topics/{topic}/purge", rights: "topic:Delete", body: `{"confirm":"users"}`},
+	{route: "GET /topics/{topic}/damage", rights: "topic:Delete"},
+	{route: "POST /topics/{topic}/damage/drop", rights: "topic:Delete", body: `{"damage":[]}`},
 	{route: "DELETE /topics/{topic}", rights: "topic:Delete"},
 }
 

@@ -44,6 +44,7 @@ func (s *Server) startPartitions(ctx context.Context) error {
 	}
 	s.reportSettings()
 	s.replicas.Apply(s.controller.Image())
+	s.store.StartPatrol()
 	s.onStopDo(s.controller.Watcher().Subscribe(func(previous, next *meta.Image) {
 		s.replicas.Apply(next)
 		if next.SettingsChanged(previous) {

@@ -126,10 +126,12 @@ func TestChangesOverHTTPAreLogged(t *testing.T) {
 	api(http.MethodDelete, "/topics/by-api", `{"confirm":"by-api"}`)
 	node.CreateTopic("by-console", 1, 1)
 	console("/topics/by-console/partitions", "partitions=2")
+	console("/topics/by-console/purge", "confirm_purge=by-console")
 	console("/topics/by-console/delete", "confirm_delete=by-console")
 
 	requireLogged(t, node, "created a topic", "topic=by-api", "listener=HTTP")
 	requireLogged(t, node, "changed a topic's settings", "topic=by-api", "new.retention.ms=3600000", "listener=HTTP")
+	requireLogged(t, node, "purging a topic on request", "topic=by-console", "listener=HTTP")
 	for _, topic := range []string{"topic=by-api", "topic=by-console"} {
 		requireLogged(t, node, "added partitions to a topic", topic, "listener=HTTP")
 		requireLogged(t, node, "deleted a topic", topic, "listener=HTTP")
