@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"slices"
+
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/storage"
@@ -79,5 +81,15 @@ func (m *Manager) LogEnd(tp meta.TopicPartition, id meta.TopicID) (batch.Epoch, 
 	if offsets.Start == offsets.End {
 		return log.LatestEpoch(), offsets.End
 	}
-	return log.EpochAt(offsets.End - 1), offsets.End
+	// Offsets that were lost from the end must not win an election.
+	end := offsets.End
+	for _, damage := range slices.Backward(log.Damage()) {
+		if damage.Next >= end {
+			end = min(end, damage.First)
+		}
+	}
+	if end <= offsets.Start {
+		return noEpoch, end
+	}
+	return log.EpochAt(end - 1), end
 }

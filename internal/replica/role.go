@@ -49,6 +49,10 @@ func (p *Partition) update(state *meta.Partition) error {
 	switch {
 	case err != nil || state.Leader == meta.NoNode:
 	case state.Leader != self:
+		// A damaged copy can look complete, and must not join the in-sync set as that.
+		if p.repair == intact && !state.InSync(self) && len(p.log.Damage()) > 0 {
+			p.reportDamage()
+		}
 		p.followLeader()
 	case p.repair == condemned && len(state.ISR) == 1:
 		// Damaged as it is, it has turned out to be the best copy left.

@@ -136,6 +136,24 @@ func TestLostTombstoneIsNeitherSkippedNorCopiedUntilItIsDropped(t *testing.T) {
 	})
 }
 
+func TestADamagedCopyIsNotDiscardedForAnotherDamagedOne(t *testing.T) {
+	script(t, nil, func(s *scenario) {
+		s.reassign(1, 2)
+		s.awaitInSync(1, 2)
+		s.write("k=first")
+		s.write("k=second")
+		s.write("k=third")
+		for id, text := range map[int32]string{1: "first", 2: "second"} {
+			disk, log := s.node(id).running().disk, s.replica(id, s.tp).Log()
+			s.check(overwrite(disk, disk.Find([]byte(text))[0], text, "XXXXX"))
+			log.Doubt(0)
+			s.check(log.Verify(s.t.Context()))
+		}
+		time.Sleep(time.Minute)
+		s.expect("each record is on some disk", s.onDisk(2, "first") && s.onDisk(1, "second"), true)
+	})
+}
+
 func TestLeaderWhoseDiskRefusesWritesHandsOver(t *testing.T) {
 	script(t, nil, func(s *scenario) {
 		s.write("k=1")

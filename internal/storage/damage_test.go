@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -135,12 +136,24 @@ func TestLosingSyncedBytesIsReported(t *testing.T) {
 		f.put("a=1")
 		f.put("b=1")
 		must(t, f.store.Close(0))
-		edit(t, f.disk, segmentFile(0, ".log"), func(data []byte) []byte { return data[:len(data)-1] })
+		edit(t, f.disk, segmentFile(0, ".log"), func(data []byte) []byte { return data[:len(data)-2] })
 		f.open(f.disk)
-		if f.wantAllBut(1); !f.LostData() {
-			t.Error("the loss is not reported")
+		if f.wantDamage(1, 2); !f.LostData() || f.Offsets().End != 2 {
+			t.Errorf("lost data: %t, offsets %+v", f.LostData(), f.Offsets())
 		}
 	})
+}
+
+func TestAMissingSegmentIsDamageAndKeepsItsOffsets(t *testing.T) {
+	for _, base := range []batch.Offset{2, 4} {
+		withLog(t, func(f *fixture) {
+			f.fill(3, 2)
+			must(t, errors.Join(f.store.Close(0), f.disk.Remove(segmentFile(int(base), ".log"))))
+			f.open(f.disk)
+			f.wantDamage(base, base+2)
+			f.wantRange(0, 6)
+		})
+	}
 }
 
 func TestMissingOrWrongDerivedFilesAreRebuilt(t *testing.T) {

@@ -19,6 +19,14 @@ func (l *Log) load() error {
 		return err
 	}
 	r := replay{log: l, snapshots: files.bases(snapshotExt), at: noOffset, loadedAt: noOffset}
+	if missing := files.summariesAlone(); l.dir.clean && len(missing) > 0 {
+		// A clean stop finishes every removal, so something else took these segments.
+		l.logger.Error(lossMessage, "file", l.pathAt(missing[0], logExt), "segments", len(missing))
+		r.lostData = true
+		if files, err = l.standInFor(missing, files); err != nil {
+			return err
+		}
+	}
 	segments, err := r.segmentsOf(files, st.start)
 	if err != nil {
 		return err
@@ -36,11 +44,6 @@ func (l *Log) load() error {
 		}
 		return l.load()
 	}
-	if missing := files.summariesAlone(); l.dir.clean && len(missing) > 0 {
-		// A clean stop finishes every removal, so something else took these segments.
-		l.logger.Error(lossMessage, "file", l.pathAt(missing[0], logExt), "segments", len(missing))
-		r.lostData = true
-	}
 	if err := l.removeStrays(files, segments); err != nil {
 		return err
 	}
@@ -52,9 +55,34 @@ func (l *Log) load() error {
 		l.endSnapshot = end
 	}
 	l.install(segments, st, checkpoint, &r)
+	for _, s := range r.padded {
+		// Scanning records the damage.
+		if err := s.Scan(func(int64, batch.Batch) error { return nil }); err != nil {
+			return err
+		}
+	}
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
 	return l.syncSegments(true)
+}
+
+// standInFor gives missing segments an empty file, which makes what they held
+// damage: readers are stopped there, and no offset is used again. Those before the
+// first segment that is left shadowed nothing in it, and only move the log start.
+func (l *Log) standInFor(missing []batch.Offset, files listing) (listing, error) {
+	left := files.bases(logExt)
+	for _, base := range missing {
+		if len(left) > 0 && base < left[0] {
+			continue
+		}
+		if err := vfs.WriteFileSync(l.fs, l.pathAt(base, logExt), nil); err != nil {
+			return listing{}, err
+		}
+	}
+	if err := l.syncDir(); err != nil {
+		return listing{}, err
+	}
+	return listFolder(l.fs, l.path)
 }
 
 // settleFolder finishes an interrupted reset or swap.

@@ -21,6 +21,8 @@ type replay struct {
 	at        batch.Offset // producers has seen every batch below it
 	loadedAt  batch.Offset // the snapshot that was used last
 	lostData  bool
+	// padded are the segments that were found short.
+	padded []*Segment
 }
 
 func (r *replay) segmentsOf(files listing, start batch.Offset) ([]*Segment, error) {
@@ -99,7 +101,11 @@ func (r *replay) addSegment(base batch.Offset, ext string, limit batch.Offset) e
 	}
 	if size < stored.Bytes {
 		l.logger.Error("a segment is shorter than what had been synced", "file", s.file.name(), "bytes", size, "synced_bytes", stored.Bytes)
-		r.lostData, stored = true, stored.arrivalsOnly()
+		// Filled up with zeros, the lost part is damage and keeps its offsets.
+		if err := l.resizeFile(s.file.name(), stored.Bytes); err != nil {
+			return err
+		}
+		r.lostData, r.padded, size = true, append(r.padded, s), stored.Bytes
 	}
 	switch {
 	case size == 0:

@@ -150,7 +150,7 @@ func (l *Log) TruncateTo(offset batch.Offset) error {
 		l.leftovers.add(l.removal(s.base), l.syncDir)
 	}
 	if last := kept[len(kept)-1]; size < last.Summary().Bytes {
-		l.leftovers.add(last.forgetContent, func() error { return l.cutFile(l.pathAt(last.base, logExt), size) })
+		l.leftovers.add(last.forgetContent, func() error { return l.resizeFile(l.pathAt(last.base, logExt), size) })
 	}
 	// A reader may still be sending from the cut file. The roll ensures that it
 	// finds nothing there, rather than the batches of another leader.
@@ -259,7 +259,7 @@ func (l *Log) writeProvisional(sum *summary) error {
 	return err
 }
 
-func (l *Log) cutFile(path string, size int64) error {
+func (l *Log) resizeFile(path string, size int64) error {
 	file, err := l.fs.OpenReadWrite(path)
 	if err != nil {
 		return err
