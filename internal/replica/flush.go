@@ -64,7 +64,9 @@ func (p *Partition) finishFlush(err error) bool {
 		p.flush.failures++
 		p.flush.err = err
 		p.notifyWaiters()
-		p.m.events.warnFlush.Do(func() { p.m.opts.Logger.Error("fsync failed", "partition", p.Name(), "error", err) })
+		p.m.events.warnFlush.Do(func() {
+			p.m.opts.Logger.Error("cannot flush the log, and will try again", "partition", p.Name(), "error", err)
+		})
 	}
 	// The decision comes first: an fsync by someone else may end at any moment,
 	// and the review must not be left with the older view of it.

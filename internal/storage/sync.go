@@ -121,8 +121,15 @@ func (s *Segment) sync() error {
 	point, next := syncPoint{s.changes, s.summary.Bytes}, s.summary.NextOffset
 	l.mu.Unlock()
 	if point != s.synced {
+		// A file that does not open, as for want of descriptors, has lost nothing.
+		file, err := s.file.acquire()
+		if err != nil {
+			return err
+		}
 		l.store.syncs.Add(1)
-		if err := s.file.use(vfs.File.Sync); err != nil {
+		err = file.Sync()
+		s.file.release()
+		if err != nil {
 			return s.syncFailed(err)
 		}
 	}
