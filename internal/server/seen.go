@@ -14,12 +14,12 @@ const seenInterval = time.Second
 // guardAgainstOlderMetadata refuses metadata that is behind the data folders, and
 // from then on notes in them how far it has come. No change waits for that note.
 func (s *Server) guardAgainstOlderMetadata(context.Context) error {
-	if err := s.store.CheckSeen(s.controller.Image().Changes()); err != nil {
+	if err := s.store.CheckSeen(s.controller.Image()); err != nil {
 		return err
 	}
 	warning := rate.Sometimes{Interval: time.Minute}
 	save := func() bool {
-		err := s.store.SaveSeen(s.controller.Image().Changes())
+		err := s.store.SaveSeen(s.controller.Image())
 		if err != nil {
 			warning.Do(func() { s.opts.Logger.Warn("cannot note how far the metadata has come", "error", err) })
 		}

@@ -28,7 +28,7 @@ type encoder struct{ buf []byte }
 // versionOf returns the version in which a kind of file is written. Every earlier
 // one is read too.
 func versionOf(tag string) uint16 {
-	if tag == summaryTag {
+	if tag == summaryTag || tag == seenTag {
 		return 2
 	}
 	return 1

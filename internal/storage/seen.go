@@ -18,7 +18,9 @@ type seen struct {
 	nodeID int32
 	// changes is how many the metadata has had.
 	changes int64
-	dirs    []string
+	// timeline is the one that it was on then, or empty if that is unknown.
+	timeline string
+	dirs     []string
 }
 
 func (s seen) encode() []byte {
@@ -27,6 +29,7 @@ func (s seen) encode() []byte {
 	for _, path := range s.dirs {
 		e.bytes([]byte(path))
 	}
+	e.bytes([]byte(s.timeline))
 	return e.finish()
 }
 
@@ -35,6 +38,9 @@ func decodeSeen(data []byte) (s seen, intact bool) {
 	s.nodeID, s.changes = int32(d.int()), d.int()
 	for range d.count(8) {
 		s.dirs = append(s.dirs, string(d.bytes()))
+	}
+	if d.version >= 2 {
+		s.timeline = string(d.bytes())
 	}
 	return s, d.finish() == nil
 }
@@ -98,10 +104,17 @@ func (s *Store) includes(path string) bool {
 	})
 }
 
-// CheckSeen refuses metadata that has had fewer changes than a folder has
-// followed. Partitions that were created or moved here since would pass for
-// deleted ones, and leader epochs and producer ids would be given out twice.
-func (s *Store) CheckSeen(changes int64) error {
+// History is what meta.Image tells of the metadata's past.
+type History interface {
+	Changes() int64
+	Timeline(changes int64) string
+}
+
+// CheckSeen refuses metadata that lacks changes which a folder has followed.
+// Partitions that were created or moved here since would pass for deleted
+// ones, and leader epochs and producer ids would be given out twice.
+func (s *Store) CheckSeen(metadata History) error {
+	changes := metadata.Changes()
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	for _, d := range s.dirs {
@@ -109,16 +122,23 @@ func (s *Store) CheckSeen(changes int64) error {
 			return fmt.Errorf("%w: it has had %d changes, and %s counts %d; restore the newer metadata, or data folders of the same age",
 				meta.ErrRewound, changes, d.pathOf(seenFile), d.seen.changes)
 		}
+		timeline := metadata.Timeline(d.seen.changes)
+		if timeline != d.seen.timeline && timeline != "" && d.seen.timeline != "" {
+			return fmt.Errorf("%w, and changed since: its change %d is not the one that %s has seen; "+
+				"restore the newer metadata, or data folders of the same age",
+				meta.ErrRewound, d.seen.changes, d.pathOf(seenFile))
+		}
 	}
 	return nil
 }
 
-// SaveSeen notes in each folder that the metadata has had this many changes. It
-// costs nothing unless that is more than before, as it is after every start.
-func (s *Store) SaveSeen(changes int64) error {
+// SaveSeen notes in each folder how far the metadata has come. It costs nothing
+// unless that is further than before, as it is after every start.
+func (s *Store) SaveSeen(metadata History) error {
+	changes := metadata.Changes()
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	now := seen{nodeID: s.dirs[0].identity.NodeID, changes: changes}
+	now := seen{nodeID: s.dirs[0].identity.NodeID, changes: changes, timeline: metadata.Timeline(changes)}
 	for _, d := range s.dirs {
 		now.dirs = append(now.dirs, d.path)
 	}

@@ -146,6 +146,14 @@ func TestBrokerDoesNotStartOnAnOlderCopyOfItsEtcd(t *testing.T) {
 		neighbour.CreateTopic(fmt.Sprint("t", i), 1, 1)
 	}
 	expectRefusal(t, broker, "put back to an older copy")
+	// A new broker knows no better, and raises the count of changes.
+	newcomer := harness.Winnow.NewNode(t, endpoint, "etcd.prefix=/orders", "node.id=2")
+	newcomer.ID = 2
+	newcomer.Start()
+	for i := range 20 {
+		newcomer.CreateTopic(fmt.Sprint("new", i), 1, 1)
+	}
+	expectRefusal(t, broker, "put back to an older copy, and changed since")
 	if len(broker.Find("precious")) == 0 {
 		t.Fatal("the broker deleted a topic that its etcd had forgotten")
 	}
