@@ -37,7 +37,7 @@ var (
 	OffsetsTopicPartitions = intSetting("offsets.topic.num.partitions", 50,
 		"How many partitions __consumer_offsets is created with.", atLeast(1))
 	OffsetsTopicReplicationFactor = shortSetting("offsets.topic.replication.factor", 3,
-		"How many replicas __consumer_offsets is created with. A single node uses 1.", atLeast(1))
+		"How many replicas __consumer_offsets and __erasures have. With fewer brokers they start with one on each, and gain the rest as brokers join.", atLeast(1))
 	OffsetsTopicSegmentBytes = intSetting("offsets.topic.segment.bytes", 100<<20,
 		"The segment size that __consumer_offsets is created with.", atLeast(1), actsAsAtLeast(1<<20))
 )
@@ -53,9 +53,9 @@ var (
 	TransactionsTopicPartitions = intSetting("transaction.state.log.num.partitions", 50,
 		"How many partitions __transaction_state is created with.", atLeast(1))
 	TransactionsTopicReplicationFactor = shortSetting("transaction.state.log.replication.factor", 3,
-		"How many replicas __transaction_state is created with. A single node uses 1.", atLeast(1))
+		"The same for __transaction_state.", atLeast(1))
 	TransactionsTopicMinInSync = intSetting("transaction.state.log.min.isr", 2,
-		"The min.insync.replicas that __transaction_state is created with.", atLeast(1))
+		"The min.insync.replicas that __transaction_state is created with, or raised to when it gains replicas.", atLeast(1))
 	TransactionsTopicSegmentBytes = intSetting("transaction.state.log.segment.bytes", 100<<20,
 		"The segment size that __transaction_state is created with.", atLeast(1), actsAsAtLeast(1<<20))
 )

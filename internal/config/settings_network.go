@@ -12,7 +12,7 @@ var (
 	MaxRequestBytes = intSetting("socket.request.max.bytes", 100<<20,
 		"A larger request closes its connection.", atLeast(1))
 	MaxQueuedRequestBytes = longSetting("queued.max.request.bytes", 128<<20,
-		"The memory that requests over 64 KiB share; further ones wait unread. It is at least socket.request.max.bytes, and -1 means the default.",
+		"The memory that Kafka requests and HTTP bodies over 64 KiB share; further ones wait unread. It is at least socket.request.max.bytes, and -1 means the default.",
 		actsAsAtLeast(-1))
 	MaxConnections = intSetting("max.connections", 10_000,
 		"Further connections are closed at once, except on a separate inter-broker listener.", atLeast(0))

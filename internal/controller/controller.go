@@ -43,7 +43,7 @@ type Options struct {
 	CleanEpoch int64
 
 	Static config.Values
-	// SingleNode caps the replication factor of internal topics at one.
+	// SingleNode says that no other broker uses the Store.
 	SingleNode bool
 
 	Logger *slog.Logger

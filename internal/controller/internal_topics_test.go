@@ -3,6 +3,7 @@ package controller_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -117,5 +118,15 @@ func TestOperatorsChoiceOfInternalReplicasStands(t *testing.T) {
 		c.check(c.nodes[1].Unregister(c.Context(), 3))
 		c.start(3)
 		c.expectGrowth(offsets0, "[1 2 3] adding [3]")
+	})
+}
+
+func TestInternalTopicsStartWithTheBrokersThatThereAre(t *testing.T) {
+	withCluster(t, 2, func(c *cluster) {
+		spec := controller.TopicSpec{Name: meta.OffsetsTopic, Partitions: 1, ReplicationFactor: 3}
+		topic, err := c.nodes[1].EnsureInternalTopic(c.Context(), spec)
+		c.check(err)
+		c.start(3)
+		c.expectGrowth(offsets0, fmt.Sprint(append(slices.Clone(topic.Partitions[0].Replicas), 3), " adding [3]"))
 	})
 }

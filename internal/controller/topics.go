@@ -96,10 +96,10 @@ func (c *Controller) EnsureInternalTopic(ctx context.Context, spec TopicSpec) (*
 	if topic != nil {
 		return topic, nil
 	}
-	if c.opts.SingleNode {
-		spec.ReplicationFactor = 1
-	}
+	factor := int(spec.ReplicationFactor)
 	errs := c.updateAndSettle(ctx, func(d *meta.Draft) (err error) {
+		// It gains the other replicas as brokers join.
+		spec.ReplicationFactor = int16(max(min(factor, len(d.Brokers())), 1))
 		if topic, err = c.create(d, spec, false); errors.Is(err, kerr.TopicAlreadyExists) {
 			topic, err = d.Topic(spec.Name), nil
 		}

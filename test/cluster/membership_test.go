@@ -154,6 +154,16 @@ func TestSingleNodeGrowsIntoACluster(t *testing.T) {
 	}
 }
 
+func TestTwoNodesServeGroupsUnderTheDefaultFactors(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 2, "offsets.topic.replication.factor=3")
+	c.CreateTopic("t", 1, 2)
+	var position kadm.Offsets
+	position.Add(kadm.Offset{Topic: "t", LeaderEpoch: -1})
+	harness.Check(t, c.Admin().CommitAllOffsets(t.Context(), "readers", position))
+	awaitInSync(t, c, "__consumer_offsets", 1, 2)
+}
+
 func TestStrangersAreRefusedAndHarmNothing(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 3)
