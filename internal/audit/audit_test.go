@@ -161,6 +161,8 @@ func TestRecordsCanFailATopicWhoseSettingsPass(t *testing.T) {
 	}{
 		{bounded, logs{{record("a", "1", 9), record("b", "1", 8), record("a", "", 7)}}, "overwritten_values"},
 		{bounded, logs{{record("a", "null", 9)}}, "null_text!"},
+		{bounded, logs{{{Value: []byte("v")}}}, "keyless_records!"},
+		{bounded + " cleanup.policy=compact,delete", logs{{{Value: []byte("v")}}}, "keyless_records"},
 		{bounded, logs{{record("a", "null", 9), record("a", "", 8)}}, "overwritten_values"},
 		{bounded, logs{{record("a", "1", 9)}, {record("a", "", 8)}}, "key_in_several_partitions!"},
 		{bounded, logs{{record("a", "", 9)}, {record("a", "", 8)}}, ""},
@@ -174,6 +176,18 @@ func TestRecordsCanFailATopicWhoseSettingsPass(t *testing.T) {
 		got := auditOf(t, clusterOf(Winnow, topicOf(test.settings, test.logs...)), 30*dayMs).Topics[0]
 		if codesOf(got) != test.codes || got.OK == strings.Contains(test.codes, "!") {
 			t.Errorf("%s with %v: findings %q, ok %t; want %q", test.settings, test.logs, codesOf(got), got.OK, test.codes)
+		}
+	}
+}
+
+func TestOnKafkaATombstoneKeepsTheHorizonThatItWasGiven(t *testing.T) {
+	tombstone := record("a", "", hourMs)
+	tombstone.HorizonMs = nowMs + 90*dayMs
+	for broker, want := range map[Broker]string{Kafka: "merged_segments delete_horizons!", Winnow: ""} {
+		topic := topicOf("cleanup.policy=compact,delete delete.retention.ms=1s", []scan.Record{tombstone})
+		got := auditOf(t, clusterOf(broker, topic), 30*dayMs).Topics[0]
+		if codesOf(got) != want || got.OK != (broker == Winnow) || (*got.DeletedKeyMs > 90*dayMs) == got.OK {
+			t.Errorf("on %s: findings %q, lifetimes %q", broker, codesOf(got), got.Lifetimes())
 		}
 	}
 }

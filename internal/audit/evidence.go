@@ -37,6 +37,9 @@ type Evidence struct {
 	OverwrittenSince        *time.Time `json:"overwritten_since"`
 	NullTexts               int64      `json:"null_texts"`
 	KeysInSeveralPartitions int64      `json:"keys_in_several_partitions"`
+	KeylessRecords          int64      `json:"keyless_records"`
+	// HorizonAt is the latest delete horizon, which only Kafka's protocol shows.
+	HorizonAt *time.Time `json:"horizon_at"`
 }
 
 // sampler gathers Evidence. It knows keys by a 128-bit hash, to hold no key.
@@ -133,8 +136,15 @@ func (s *sampler) note(record scan.Record) {
 	if record.TimestampMs >= 0 {
 		s.OldestRecordAt, s.newestMs = pick(s.OldestRecordAt, record.TimestampMs, time.Time.Before), max(s.newestMs, record.TimestampMs)
 	}
-	if !s.compacted || record.Key == nil {
+	if !s.compacted {
 		return
+	}
+	if record.Key == nil {
+		s.KeylessRecords++
+		return
+	}
+	if record.Value == nil && record.HorizonMs > 0 {
+		s.HorizonAt = pick(s.HorizonAt, record.HorizonMs, time.Time.After)
 	}
 	hash := [2]uint64{maphash.Bytes(s.seeds[0], record.Key), maphash.Bytes(s.seeds[1], record.Key)}
 	key, seen := s.keys[hash]

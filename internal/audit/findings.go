@@ -27,6 +27,8 @@ const (
 	OldRecords         Code = "old_records"
 	OverwrittenValues  Code = "overwritten_values"
 	NullText           Code = "null_text"
+	KeylessRecords     Code = "keyless_records"
+	DeleteHorizons     Code = "delete_horizons"
 	KeyInSeveral       Code = "key_in_several_partitions"
 )
 
@@ -70,6 +72,7 @@ func (e *examination) examine() {
 	}
 	e.timestamps()
 	if e.Compact {
+		e.horizons()
 		e.keys()
 	}
 }
@@ -166,12 +169,30 @@ func (e *examination) timestamps() {
 	e.find(FutureTimestamps, exceeds, "It holds a record dated %s ahead, which keeps its segment and all later ones until that date has expired. %s", words.Span(aheadMs), remedy)
 }
 
+// horizons counts those that Kafka gave under a longer delete.retention.ms.
+func (e *examination) horizons() {
+	if !e.onKafka() || e.HorizonAt == nil {
+		return
+	}
+	aheadMs := -e.ago(e.HorizonAt)
+	if aheadMs <= sum(e.DeleteRetentionMs, clockSkew.Milliseconds()) {
+		return
+	}
+	stamped := e.rules
+	stamped.DeleteRetentionMs = aheadMs
+	e.longest.DeletedKeyMs = max(e.longest.DeletedKeyMs, stamped.lifetimes().DeletedKeyMs)
+	exceeds := aheadMs > e.deadlineMs && e.longest.DeletedKeyMs > e.deadlineMs || e.meets(e.deadlineMs) && !stamped.meets(e.deadlineMs)
+	e.dataIsAtFault = e.dataIsAtFault || exceeds
+	e.find(DeleteHorizons, exceeds, "It holds a tombstone that compaction will keep for another %s. "+
+		"Kafka fixed that time when it first compacted the tombstone, and a lower delete.retention.ms does not move it.", words.Span(aheadMs))
+}
+
 func (e *examination) keys() {
 	if e.OverwrittenSince != nil {
 		e.find(OverwrittenValues, false, "The sample has %s still on the disk; the oldest was replaced %s ago.",
 			words.Count(e.OverwrittenValues, "overwritten value"), words.Span(max(0, e.ago(e.OverwrittenSince))))
 	}
-	// Compaction takes both of these for live data, so only retention removes them.
+	// Compaction takes all of these for live data, so only retention removes them.
 	stays := e.longest.RecordMs > e.deadlineMs
 	if e.NullTexts > 0 {
 		e.find(NullText, stays, "The latest value of %s in the sample is the text null, which deletes nothing. Write a tombstone, a record with no value, for each.",
@@ -181,5 +202,13 @@ func (e *examination) keys() {
 		e.find(KeyInSeveral, stays, "The sample has %s in more than one partition, as happens when a topic grows. "+
 			"Compaction works within a partition, so a new value or a tombstone must go to each of them.", words.Count(e.KeysInSeveralPartitions, "key"))
 	}
-	e.dataIsAtFault = e.dataIsAtFault || stays && e.NullTexts+e.KeysInSeveralPartitions > 0
+	keylessStay := stays && !e.onKafka() && e.KeylessRecords > 0
+	if e.KeylessRecords > 0 {
+		fate := "Compaction leaves them and no tombstone can delete them; retention or 'winnow purge' does."
+		if e.onKafka() {
+			fate = "Kafka's next compaction deletes them."
+		}
+		e.find(KeylessRecords, keylessStay, "The sample has %s without a key. %s", words.Count(e.KeylessRecords, "record"), fate)
+	}
+	e.dataIsAtFault = e.dataIsAtFault || keylessStay || stays && e.NullTexts+e.KeysInSeveralPartitions > 0
 }

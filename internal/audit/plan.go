@@ -207,10 +207,15 @@ func (t *topicPlan) add(p *profile) {
 	if t.after.Compact {
 		liveRecords, liveBytes := p.latest(start, true)
 		for _, s := range p.slices {
-			if s.first >= start {
-				liveRecords, liveBytes, t.keyless = liveRecords+s.youngRecords, liveBytes+s.youngBytes, t.keyless || s.keyless
+			if s.first < start {
+				continue
+			}
+			liveRecords, liveBytes = liveRecords+s.youngRecords, liveBytes+s.youngBytes
+			if !t.after.onKafka() {
+				liveRecords, liveBytes = liveRecords+s.keylessRecords, liveBytes+s.keylessBytes
 			}
 		}
+		t.keyless = t.keyless || p.keyless
 		keptRecords, keptBytes = min(keptRecords, liveRecords), min(keptBytes, liveBytes)
 		t.activeBytes += state.Segments[len(state.Segments)-1].Bytes
 	}
@@ -257,8 +262,10 @@ func (t *topicPlan) note(format string, args ...any) {
 }
 
 func (t *topicPlan) noteCompaction() {
-	if t.keyless {
+	if t.keyless && t.after.onKafka() {
 		t.note("Compaction deletes the records that have no key, and the broker will refuse new ones.")
+	} else if t.keyless {
+		t.note("Compaction leaves the records that have no key, and the broker will refuse new ones.")
 	}
 	if t.activeBytes > 0 && t.DeleteNow.Records > 0 {
 		when := "by segment.ms, the maximum lag or 'winnow compact'"

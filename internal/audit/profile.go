@@ -32,6 +32,8 @@ type profile struct {
 	// share is the part of the offsets that was read, and read the records in it.
 	share float64
 	read  int64
+	// keyless says that a record without a key was read.
+	keyless bool
 
 	// keys holds those whose hash is at most threshold: a fair sample of keys,
 	// with every occurrence that was read.
@@ -49,7 +51,8 @@ type slice struct {
 	oldestMs, newestMs int64
 	// The young are those that the minimum compaction lag protects.
 	youngRecords, youngBytes float64
-	keyless                  bool
+	// The keyless are the others without a key.
+	keylessRecords, keylessBytes float64
 }
 
 // trackedKey is a key's last record, and how often the key was seen.
@@ -98,6 +101,7 @@ func readProfile(ctx context.Context, source scan.Source, p Partition, budgetByt
 	for i := range prof.slices {
 		prof.slices[i].bytes *= prof.diskFactor
 		prof.slices[i].youngBytes *= prof.diskFactor
+		prof.slices[i].keylessBytes *= prof.diskFactor
 	}
 	return prof, nil
 }
@@ -121,12 +125,15 @@ func (p *profile) addWindow(records []scan.Record, from, next, to, youngMs int64
 		s := &p.slices[len(p.slices)-1]
 		s.next, s.records, s.bytes = offset+1, s.records+weight, s.bytes+weight*float64(size)
 		s.oldestMs, s.newestMs = min(s.oldestMs, record.TimestampMs), max(s.newestMs, record.TimestampMs)
-		s.keyless = s.keyless || record.Key == nil
+		p.keyless = p.keyless || record.Key == nil
 		p.read++
-		if record.TimestampMs > youngMs {
+		switch {
+		case record.TimestampMs > youngMs:
 			s.youngRecords, s.youngBytes = s.youngRecords+weight, s.youngBytes+weight*float64(size)
-		} else if record.Key != nil {
+		case record.Key != nil:
 			p.track(record, offset, size)
+		default:
+			s.keylessRecords, s.keylessBytes = s.keylessRecords+weight, s.keylessBytes+weight*float64(size)
 		}
 	}
 }

@@ -98,7 +98,7 @@ func countPlain(records []plain) Stats {
 		}
 		stats.Records++
 		stats.MinTimestampMs, stats.MaxTimestampMs = min(stats.MinTimestampMs, r.TimestampMs), max(stats.MaxTimestampMs, r.TimestampMs)
-		if r.Value == nil {
+		if r.Value == nil && r.Key != nil {
 			stats.Tombstones++
 		} else if string(r.Value) == "null" {
 			stats.NullTexts++

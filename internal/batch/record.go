@@ -18,8 +18,8 @@ type Header struct {
 	Value []byte
 }
 
-// Tombstone reports whether the value is null.
-func (r *Record) Tombstone() bool { return r.Value == nil }
+// Tombstone reports whether the record deletes a key: it has one, and a null value.
+func (r *Record) Tombstone() bool { return r.Value == nil && r.Key != nil }
 
 // Headers decodes the record's headers. Their values share the record's bytes.
 func (r *Record) Headers() []Header {

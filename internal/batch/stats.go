@@ -61,7 +61,7 @@ func (s *Stats) Count(b Batch, r *Record) {
 		s.cover(r.TimestampMs, r.TimestampMs)
 	}
 	s.Records++
-	if r.Value == nil {
+	if r.Tombstone() {
 		s.Tombstones++
 		s.noteHorizon(b)
 	} else if string(r.Value) == "null" {

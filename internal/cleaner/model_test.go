@@ -39,6 +39,8 @@ type record struct {
 	lapsed bool
 }
 
+func (r *record) tombstone() bool { return r.key != nil && r.value == nil }
+
 func (r *record) ageStartMs() int64 {
 	if r.timestampMs < 0 {
 		return r.arrivalMs
@@ -92,11 +94,11 @@ func (m *model) mayGo(offset int, s config.Topic, p *partition) bool {
 		return false
 	case !s.Compact:
 		return !r.marker && s.ErasureDeadlineMs >= 0 && (expired || r.outcome == aborted)
-	case !r.marker && aged && (r.outcome == aborted || r.key == nil || m.overwriter(offset, int(offsets.LastStable)) != nil):
+	case !r.marker && aged && (r.outcome == aborted || m.overwriter(offset, int(offsets.LastStable)) != nil):
 		return true
 	case int64(offset) >= p.purged.Load():
 		return false
-	case r.marker || r.value == nil:
+	case r.marker || r.tombstone():
 		return nowMs >= horizonMs
 	}
 	return expired && s.ErasureDeadlineMs >= 0
@@ -118,10 +120,10 @@ func (m *model) dueMs(offset int, s config.Topic) int64 {
 		if newer := m.overwriter(offset, len(m.records)); newer != nil {
 			promise(newer.endedMs, lagMs)
 		}
-		if r.value == nil && r.horizonMs != 0 {
+		if r.tombstone() && r.horizonMs != 0 {
 			horizonMs := min(r.horizonMs, max(r.stampSeenMs, m.calmMs)+s.DeleteRetentionMs)
 			promise(max(horizonMs, m.calmMs+s.MinCompactionLagMs, r.arrivalMs+s.MinCompactionLagMs), 0)
-		} else if r.value == nil {
+		} else if r.tombstone() {
 			promise(r.endedMs, lagMs+s.DeleteRetentionMs)
 		}
 	}
@@ -137,7 +139,7 @@ func (m *model) dueMs(offset int, s config.Topic) int64 {
 			// Its segment may be from before the deadline, and then tells arrival less well.
 			expiryMs = max(expiryMs, m.calmMs+s.RetentionMs)
 		}
-		if r.value != nil || !s.Compact {
+		if !r.tombstone() || !s.Compact {
 			promise(max(expiryMs, r.arrivalMs), deadlineMs)
 		}
 		promise(m.segmentExpiryMs(r, s), checkEveryMs)
@@ -190,13 +192,13 @@ func (m *model) read(p *partition, s config.Topic) []bool {
 	p.eachRecord(func(b batch.Batch, got *batch.Record) {
 		r := &m.records[got.Offset]
 		same := r.marker == b.Control() && got.TimestampMs == r.timestampMs && (r.marker ||
-			bytes.Equal(got.Key, r.key) && bytes.Equal(got.Value, r.value) && got.Tombstone() == (r.value == nil))
+			bytes.Equal(got.Key, r.key) && bytes.Equal(got.Value, r.value) && got.Tombstone() == r.tombstone())
 		if !same || r.gone || got.Offset <= last {
 			p.Fatalf("offset %d, after %d, holds %+v; want %+v", got.Offset, last, *got, *r)
 		}
 		present[got.Offset], last = true, got.Offset
 		horizonMs, _ := b.DeleteHorizonMs()
-		if r.value != nil || horizonMs == r.horizonMs {
+		if !r.marker && !r.tombstone() || horizonMs == r.horizonMs {
 			return
 		}
 		latestMs := r.horizonMs

@@ -146,7 +146,7 @@ func (r *round) collect(ctx context.Context, from, to batch.Offset) (tombstones 
 				next = min(next, record.Offset)
 				return replica.ErrStop
 			}
-			if !record.Tombstone() || record.Key == nil {
+			if !record.Tombstone() {
 				return nil
 			}
 			took := func(g meta.Growth) bool { return r.follows(record, g) }

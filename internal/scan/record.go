@@ -28,6 +28,9 @@ type Record struct {
 	TimestampMs int64
 	Key, Value  []byte
 	Headers     []Header
+	// HorizonMs is the delete horizon of its batch, if it has one and was read over
+	// Kafka's protocol. It is no part of the JSON.
+	HorizonMs int64
 }
 
 // Header is one of a record's headers.

@@ -75,24 +75,31 @@ func mixedLog(t *testing.T, keys int) (*storage.Log, []batch.Record) {
 
 func isErased(key []byte) bool { return bytes.HasSuffix(key, []byte("77")) }
 
-// checkSurvivors returns the bytes of the log, in which each key must have its last record only.
+// checkSurvivors returns the bytes of the log, which must hold each key's last record, those
+// without a key, and no other.
 func checkSurvivors(t *testing.T, log *storage.Log, written []batch.Record, erasing bool) (content []byte) {
+	nameOf := func(key []byte, offset batch.Offset) string {
+		if key == nil {
+			return fmt.Sprint("no key at ", offset)
+		}
+		return string(key)
+	}
 	last := map[string]batch.Offset{}
 	for offset, r := range written {
-		if r.Key != nil && (!erasing || !isErased(r.Key)) {
-			last[string(r.Key)] = batch.Offset(offset)
+		if !erasing || !isErased(r.Key) {
+			last[nameOf(r.Key, batch.Offset(offset))] = batch.Offset(offset)
 		}
 	}
 	must(t, log.Scan(0, log.Offsets().End, func(b batch.Batch) error {
 		for r, err := range b.Records() {
 			must(t, err)
 			_, stamped := b.DeleteHorizonMs()
-			if offset, ok := last[string(r.Key)]; !ok || offset != r.Offset || !bytes.Equal(r.Value, written[offset].Value) {
+			if offset, ok := last[nameOf(r.Key, r.Offset)]; !ok || offset != r.Offset || !bytes.Equal(r.Value, written[offset].Value) {
 				t.Fatalf("offset %d is left of key %s", r.Offset, r.Key)
 			} else if r.Tombstone() && !stamped {
 				t.Fatalf("the tombstone at offset %d has no horizon", offset)
 			}
-			delete(last, string(r.Key))
+			delete(last, nameOf(r.Key, r.Offset))
 		}
 		content = append(content, b...)
 		return nil

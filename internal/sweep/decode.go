@@ -39,7 +39,6 @@ type decoded struct {
 	dropped bool
 	stats   batch.Stats
 	body    []byte // its records, decompressed, or nil if they are too large to keep
-	keyless []ordinal
 	// stashed is set if its survivors are for the stash, where they get horizonMs.
 	stashed   bool
 	horizonMs int64
@@ -115,12 +114,10 @@ func (d *decoder) readStreamed(b *decoded, digested bool) error {
 	for at := b.first; d.reader.Next(); at++ {
 		b.stats.Count(b.Batch, &d.reader.Record)
 		key := d.reader.Record.Key
-		if !digested {
+		if !digested || key == nil {
 			continue
 		}
-		if key == nil {
-			b.keyless = append(b.keyless, at)
-		} else if e := (entry{d.hasher.digest(key), at}); d.parts == 1 || share(e.lo, d.parts) == d.part {
+		if e := (entry{d.hasher.digest(key), at}); d.parts == 1 || share(e.lo, d.parts) == d.part {
 			d.entries = append(d.entries, e)
 		}
 	}
@@ -129,14 +126,16 @@ func (d *decoder) readStreamed(b *decoded, digested bool) error {
 }
 
 // digestKeys adds the entries of the batch just read. A record that dies for
-// another reason is among them, since it still overwrites older ones.
+// another reason is among them, since it still overwrites older ones. One without a
+// key is not: nothing overwrites it, so compaction leaves it.
 func (d *decoder) digestKeys(b *decoded) {
 	entries, places := d.entries, d.places
 	for i := len(places) - 1; i >= 0; i-- {
 		key := d.reader.Key(places[i])
 		if key == nil {
-			b.keyless = append(b.keyless, b.first+ordinal(i))
-		} else if e := (entry{d.hasher.digest(key), b.first + ordinal(i)}); d.parts == 1 || share(e.lo, d.parts) == d.part {
+			continue
+		}
+		if e := (entry{d.hasher.digest(key), b.first + ordinal(i)}); d.parts == 1 || share(e.lo, d.parts) == d.part {
 			entries = append(entries, e)
 		}
 	}

@@ -147,9 +147,6 @@ func (d *decoder) judge(seg *segment, batches []decoded) error {
 			continue
 		}
 		b.span.stats.Add(b.stats)
-		for _, keyless := range b.keyless {
-			d.dead.set(keyless)
-		}
 		rule := d.ruleFor(seg, b.Batch)
 		if rule.applies {
 			d.reader.Resume(b.Batch, b.body)

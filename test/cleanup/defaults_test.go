@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/winnow/winnow/test/harness"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func TestDefaultSettingsPassAnAudit(t *testing.T) {
@@ -104,5 +106,22 @@ func TestKeyHistoryCountsTheMinimumLagOfAnErasuresTombstone(t *testing.T) {
 	}
 	if goneBy := history.Versions[0].GoneBy.Add(-time.Hour); goneBy.Before(began) || goneBy.After(time.Now()) {
 		t.Errorf("the tombstone is said to go at %v, an hour after %v", history.Versions[0].GoneBy, goneBy)
+	}
+}
+
+func TestCompactionLeavesRecordsWithoutAKey(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("events", 1, 1)
+	node.Produce("events", &kgo.Record{Value: []byte("first")}, harness.Record("k", "old"), &kgo.Record{}, harness.Record("k", "new"))
+	node.AlterTopic("events", "cleanup.policy=compact", "delete.retention.ms=0")
+	for range 2 {
+		node.CLI("compact", "events").Output()
+	}
+	if got, want := harness.Describe(node.Read("events", 0)), []string{"0:=first", "2:", "3:k=new"}; !slices.Equal(got, want) {
+		t.Errorf("the topic holds %q, want %q", got, want)
+	}
+	if audit := node.CLI("audit", "--deadline", "30d").Run().Stdout; !strings.Contains(audit, "2 records without a key") {
+		t.Errorf("the audit says:\n%s", audit)
 	}
 }
