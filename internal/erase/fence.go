@@ -103,7 +103,7 @@ type search struct {
 
 // scan covers the batches in [from, to), and returns the log end as it was.
 func (s *search) scan(ctx context.Context, from, to batch.Offset) (batch.Offset, error) {
-	var reader batch.Reader
+	reader := batch.Reader{KeysOnly: true}
 	return s.partition.Scan(ctx, from, replica.ReadLogEnd, func(b batch.Batch) error {
 		if b.BaseOffset() >= to {
 			return replica.ErrStop

@@ -132,6 +132,7 @@ func (sh *shard[M]) load() error {
 	j := sh.journal
 	m := j.opts.New(Term{Context: sh.ctx, Epoch: sh.epoch, Go: sh.background})
 	var reader batch.Reader
+	defer reader.Close()
 	end, err := sh.partition.Scan(sh.ctx, 0, replica.ReadLogEnd, func(b batch.Batch) error {
 		if b.Control() {
 			endTransaction(m, b)

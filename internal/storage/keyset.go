@@ -215,7 +215,7 @@ func (s *setSearch) searchBatch(pos int64) error {
 	if err != nil {
 		return err
 	}
-	for r, err := range b.Records() {
+	for r, err := range b.KeysOnly() {
 		if err != nil || r.Key != nil && s.keys.has(checksum(r.Key), r.Key) {
 			return errors.Join(errMayHold, err)
 		}

@@ -190,7 +190,7 @@ func (v *view) eachKey(ctx context.Context, pos int64, visit func(pos int64, key
 	c := v.cursor()
 	defer c.close()
 	c.window.readAhead = windowBytes
-	var reader batch.Reader
+	reader := batch.Reader{KeysOnly: true}
 	err := c.moveTo(pos)
 	for ; err == nil && c.header != nil; err = c.advance() {
 		b, err := c.batch()

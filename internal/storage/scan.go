@@ -164,7 +164,7 @@ func (s *Segment) firstFromTime(ms int64, start batch.Offset) (TimedOffset, bool
 		if err != nil {
 			return TimedOffset{}, false, err
 		}
-		for record, err := range b.Records() {
+		for record, err := range b.KeysOnly() {
 			if err != nil {
 				return TimedOffset{}, false, err
 			}

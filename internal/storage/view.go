@@ -116,7 +116,7 @@ func (c *cursor) holdsRecordFrom(offset batch.Offset) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for record, err := range b.Records() {
+	for record, err := range b.KeysOnly() {
 		if err != nil || record.Offset >= offset {
 			return true, err
 		}

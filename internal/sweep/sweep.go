@@ -76,7 +76,9 @@ type Result struct {
 func Run(ctx context.Context, log *storage.Log, job Job) (Result, error) {
 	for {
 		s := &sweep{Job: job, log: log, unstamp: map[ordinal]bool{}}
+		s.reader.KeysOnly = true
 		err := s.run(ctx)
+		s.reader.Close()
 		if bad, ok := errors.AsType[*badBatch](err); ok && s.result.SegmentsRewritten == 0 && bad.record() {
 			continue
 		}

@@ -91,7 +91,7 @@ func TestBatchesThatInflateAreCopiedCompactedAndErasedInLittleMemory(t *testing.
 	c.CLI("erase", "t", "--key", "gone", "--no-tombstone", "--yes").Output()
 	c.CLI("compact", "t").Output()
 	for _, node := range c.Nodes {
-		expectPeakBelow(t, node, 300)
+		expectPeakBelow(t, node, 160)
 	}
 
 	var left []string
