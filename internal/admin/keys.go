@@ -148,6 +148,9 @@ func (s *Service) versionsHere(ctx context.Context, request keyRequest) (keyVers
 			continue
 		}
 		versions := []Version{{Record: recordOf(number, request.Key, latest)}}
+		if err := checkServable(p, latest.Offset, sizeOf(versions[0].Record)); err != nil {
+			return keyVersions{}, err
+		}
 		if request.History {
 			var whole bool
 			if versions, whole, err = s.history(ctx, p, request.Key, &room); err != nil {
@@ -180,6 +183,10 @@ func (s *Service) history(ctx context.Context, p *replica.Partition, key []byte,
 			return storage.ErrStop
 		}
 		version := Version{Record: recordOf(p.Name().Partition, key, found), State: VersionCurrent}
+		if checkServable(p, found.Offset, sizeOf(version.Record)) != nil {
+			whole = false
+			return storage.ErrStop
+		}
 		goneMs := expiredByMs(status.State, status.Settings, found)
 		if len(versions) > 0 {
 			version.State = VersionOverwritten

@@ -8,8 +8,11 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/winnow/winnow/internal/auth"
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/errcode"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/replica"
 	"github.com/winnow/winnow/internal/scan"
@@ -21,6 +24,9 @@ const (
 	// pageBytes ends a page early. Its first record may be larger.
 	pageBytes           = 2 << 20
 	recordOverheadBytes = 100
+	// maxServedBytes bounds a record, unless its topic takes larger batches. As
+	// JSON it can take six times as much, in several copies.
+	maxServedBytes = 8 << 20
 	// snapshotMemoryBytes holds over half a million short keys; more take more passes.
 	snapshotMemoryBytes = 64 << 20
 	scansAtOnce         = 2
@@ -98,6 +104,13 @@ func (s *Service) readHere(ctx context.Context, request readRequest) (RecordPage
 			page.Next = int64(r.Offset)
 			return replica.ErrStop
 		}
+		if err := checkServable(p, r.Offset, r.Size()); err != nil {
+			if len(page.Records) == 0 {
+				return err
+			}
+			page.Next = int64(r.Offset)
+			return replica.ErrStop
+		}
 		record := scan.Record{Partition: request.Partition, Offset: int64(r.Offset), TimestampMs: r.TimestampMs, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)}
 		for _, header := range r.Headers() {
 			record.Headers = append(record.Headers, scan.Header{Key: header.Key, Value: bytes.Clone(header.Value)})
@@ -114,6 +127,15 @@ func (s *Service) readHere(ctx context.Context, request readRequest) (RecordPage
 		page.Next, err = int64(damage.First), nil
 	}
 	return page, err
+}
+
+// checkServable refuses a record that only compression let in.
+func checkServable(p *replica.Partition, offset batch.Offset, size int) error {
+	if limit := max(p.Settings().MaxMessageBytes, maxServedBytes); int64(size) > limit {
+		return errcode.New(kerr.MessageTooLarge, "the record at offset %d of %s has %d bytes, and HTTP serves at most %d: "+
+			"read it with winnow consume, or raise max.message.bytes", offset, p.Name(), size, limit)
+	}
+	return nil
 }
 
 func sizeOf(record scan.Record) int {

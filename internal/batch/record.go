@@ -21,6 +21,9 @@ type Header struct {
 // Tombstone reports whether the record deletes a key: it has one, and a null value.
 func (r *Record) Tombstone() bool { return r.Value == nil && r.Key != nil }
 
+// Size is that of the key, the value and the encoded headers.
+func (r *Record) Size() int { return len(r.Key) + len(r.Value) + len(r.headers) }
+
 // Headers decodes the record's headers. Their values share the record's bytes.
 func (r *Record) Headers() []Header {
 	var headers []Header

@@ -37,6 +37,12 @@ func readForm(r *http.Request) (*form, error) {
 		if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return f, errcode.New(kerr.MessageTooLarge, "the form is larger than %d bytes; use the command line for this much", tooLarge.Limit)
 		}
+		switch httpapi.Status(err) {
+		case http.StatusRequestEntityTooLarge:
+			return f, errcode.New(kerr.MessageTooLarge, "%w; use the command line for this much", err)
+		case http.StatusServiceUnavailable:
+			return f, err
+		}
 		return f, errcode.New(kerr.InvalidRequest, "the form could not be read")
 	}
 	f.values = r.PostForm

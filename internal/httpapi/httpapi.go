@@ -21,11 +21,9 @@ const (
 
 	maxHeaderBytes = 32 << 10
 	// maxBodyBytes leaves room for an erasure of 100,000 long keys.
-	maxBodyBytes   = 64 << 20
-	smallBodyBytes = 1 << 20
-	// maxRequests are served at once, and maxLargeBodies of them may exceed smallBodyBytes.
-	maxRequests    = 256
-	maxLargeBodies = 2
+	maxBodyBytes = 64 << 20
+	// maxRequests are served at once.
+	maxRequests = 256
 
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = time.Minute

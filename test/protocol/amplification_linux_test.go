@@ -28,7 +28,7 @@ func TestBodiesOfManyElementsAreRefusedInLittleMemory(t *testing.T) {
 		{"/api/v1/topics/t/records", asJSON, headers(4 << 20), "larger than 10 MiB"},
 		{"/api/v1/topics/t/records", asJSON, headers(3 << 20), "more than 100000 list entries"},
 		{"/api/v1/erasures/dry-run", asJSON, keys, "more than 1100000 list entries"},
-		{"/topics/t/write", asForm, "value=v&headers=" + strings.Repeat("a=%0A", 2_000_000), "form"},
+		{"/topics/t/write", asForm, "value=v&headers=" + strings.Repeat("a=%0A", 2_000_000), "more than 100000 fields and lines"},
 	} {
 		for range 3 {
 			sending.Go(func() {
@@ -101,4 +101,22 @@ func TestBatchesThatInflateAreCopiedCompactedAndErasedInLittleMemory(t *testing.
 	if want := strings.Fields("gzip0:3 gzip1:3 snappy0:3 snappy1:3 lz40:3 lz41:3 zstd0:3 zstd1:3"); !slices.Equal(left, want) {
 		t.Errorf("the topic holds %q, want %q", left, want)
 	}
+}
+
+func TestRecordThatInflatesIsNamedAndNotServedOverHTTP(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("t", 1, 1, "cleanup.policy=compact")
+	produce(t, harness.Dial(t, node.Addr), "t", inflating(batch.Zstd, "k", 1, 16<<20))
+	const cause = "the record at offset 1 of t-0 has"
+	if status, body := node.Get("/api/v1/topics/t/records?partition=0"); status != http.StatusOK || len(body) > 1000 {
+		t.Errorf("the page before it gave %d and %d bytes", status, len(body))
+	}
+	if _, body := node.Get("/api/v1/topics/t/records?partition=0&offset=1"); !strings.Contains(body, cause) {
+		t.Errorf("its own page gave %.200s", body)
+	}
+	if result := node.CLI("get", "t", "k0").Run(); !strings.Contains(result.Stderr, cause) {
+		t.Errorf("get gave %.200s", result.Stderr)
+	}
+	expectPeakBelow(t, node, 160)
 }
