@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -98,6 +99,10 @@ func (c *Controller) advance(d *meta.Draft, s *session, lost map[meta.Loss]bool)
 	}
 	if self := *d.Broker(node); self.State == meta.Joining {
 		newFolder := self.DirectoryID != c.opts.DirectoryID
+		if newFolder {
+			d.RetireDisk(&self, time.Now())
+			d.RestoreDisk(c.opts.DirectoryID)
+		}
 		resign := func(p *partition) {
 			short := lost[meta.Loss{TopicID: p.topic.ID, Partition: p.number}]
 			gone := lost[meta.Loss{TopicID: p.topic.ID, Partition: p.number, Total: true}]
@@ -197,6 +202,7 @@ func (c *Controller) Unregister(ctx context.Context, node int32) error {
 		case b.State != meta.Down:
 			return false, errcode.New(kerr.InvalidRequest, "broker %d is running: stop it before unregistering it", node)
 		}
+		d.RetireDisk(d.Broker(node), time.Now())
 		done := c.rules(d).editAll(d, d.Topics(), func(p *partition) {
 			// A partition's only replica is worth waiting for regardless.
 			p.resign(node, true, len(p.Replicas) > 1)

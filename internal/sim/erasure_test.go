@@ -158,7 +158,8 @@ func (e *eraser) work() {
 func (e *eraser) checkReceipts() {
 	for id, receipt := range e.receipts() {
 		secret, outstanding := e.orders[id]
-		if !outstanding || receipt.State != erase.Complete {
+		// An incomplete one has lost a disk, and holds for those that are left.
+		if !outstanding || receipt.State == erase.Pending {
 			continue
 		}
 		for _, n := range e.nodes {

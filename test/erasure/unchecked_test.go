@@ -101,3 +101,31 @@ func TestAReceiptWithAnUnregisteredBrokerIsIncomplete(t *testing.T) {
 		expectPhrase(t, body, phrase)
 	}
 }
+
+func TestADiskThatLeavesUncheckedIsNamedOnTheReceipts(t *testing.T) {
+	t.Parallel()
+	host, guest := startWithGuest(t)
+	guest.Stop()
+	id := decode[receipt](t, host.CLI("erase", "users", "--key", person, "--yes", "--no-wait", "--json").Output()).ID
+	guest.Set("log.dirs=" + t.TempDir())
+	guest.Start()
+	r := awaitState(t, host.Endpoint, id, "incomplete")
+	expect(t, "the replaced disk", []any{r.UncheckedBrokers, r.FormerDisks}, "[[4] [{4 true}]]")
+	expect(t, "copies on it", len(guest.Find(secret)), 1)
+
+	// The second disk leaves before the next order, with a copy that it never deleted.
+	guest.Stop()
+	unregister(t, host, guest)
+	r = mustErase(t, host.Endpoint, "users", "--key", "bob")
+	expect(t, "the former disks", []any{r.UncheckedBrokers, r.FormerDisks}, "[[] [{4 false} {4 false}]]")
+	expectPhrase(t, host.CLI("receipts", r.ID).Output(), "the disk that broker 4 had until")
+	_, page := host.Get("/receipts/" + r.ID)
+	expectPhrase(t, page, "A disk that left the cluster earlier was not checked")
+
+	host.CreateTopic("later", 1, 1)
+	expect(t, "former disks of a later topic", len(mustErase(t, host.Endpoint, "later", "--key", "bob").FormerDisks), 0)
+
+	// Once it is back, it deletes its copy.
+	guest.Start()
+	expect(t, "former disks after one has returned", len(mustErase(t, host.Endpoint, "users", "--key", "bob").FormerDisks), 1)
+}
