@@ -26,11 +26,12 @@ Without --yes it asks, and refuses where it cannot ask.`,
 			if err != nil {
 				return err
 			}
-			if _, err := s.topic(cmd.Context(), name); err != nil {
+			topic, err := s.topic(cmd.Context(), name)
+			if err != nil {
 				return err
 			}
 			if !yes {
-				if err := confirm(cmd, "This removes every record of topic "+name+".", name); err != nil {
+				if err := s.confirmTopic(cmd, "This removes every record of topic "+name+".", topic); err != nil {
 					return err
 				}
 			}

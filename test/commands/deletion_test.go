@@ -108,7 +108,7 @@ func TestAQuestionAtATerminalIsAboutTheTopicThatThenChanges(t *testing.T) {
 		t.Errorf("after a refusal the status is %d", status)
 	}
 
-	for _, args := range [][]string{shorten, {"topic", "delete", "clicks"}} {
+	for _, args := range [][]string{shorten, {"topic", "delete", "clicks"}, {"purge", "clicks"}} {
 		dialogue := ask(args...)
 		node.CLI("topic", "delete", "clicks", "--yes").Output()
 		create()
