@@ -48,10 +48,8 @@ func Start(broker journal.Broker, verify Verifier) *Coordinator {
 			Partitions:        int32(config.OffsetsTopicPartitions.In(layers)),
 			ReplicationFactor: int16(config.OffsetsTopicReplicationFactor.In(layers)),
 			Settings: config.Values{
-				"cleanup.policy":      "compact",
-				"compression.type":    "producer",
-				"delete.retention.ms": journal.TombstoneRetentionMs,
-				"segment.bytes":       strconv.Itoa(config.OffsetsTopicSegmentBytes.In(layers)),
+				"compression.type": "producer",
+				"segment.bytes":    strconv.Itoa(config.OffsetsTopicSegmentBytes.In(layers)),
 			},
 		},
 		New: func(journal.Term) *machine {

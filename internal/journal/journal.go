@@ -28,11 +28,6 @@ const (
 	commitPatience = 5 * time.Second
 )
 
-// TombstoneRetentionMs is the delete.retention.ms for a journal's topic, whatever
-// the cluster's default. A load that has read a record must still find the
-// tombstone or marker that settles it, though the cleaner runs meanwhile.
-const TombstoneRetentionMs = "86400000"
-
 // Broker is what every coordinator is built on.
 type Broker struct {
 	Logger     *slog.Logger

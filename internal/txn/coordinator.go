@@ -50,9 +50,7 @@ func New(broker journal.Broker) *Coordinator {
 			Partitions:        int32(config.TransactionsTopicPartitions.In(layers)),
 			ReplicationFactor: int16(config.TransactionsTopicReplicationFactor.In(layers)),
 			Settings: config.Values{
-				"cleanup.policy":      "compact",
 				"compression.type":    "uncompressed",
-				"delete.retention.ms": journal.TombstoneRetentionMs,
 				"min.insync.replicas": strconv.Itoa(config.TransactionsTopicMinInSync.In(layers)),
 				"segment.bytes":       strconv.Itoa(config.TransactionsTopicSegmentBytes.In(layers)),
 			},
