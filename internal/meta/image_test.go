@@ -167,7 +167,7 @@ func TestFirstFormatIsRead(t *testing.T) {
 	got := fmt.Sprint(m.Cluster(), m.ControllerID(), m.Broker(7).Listeners, m.ClusterSettings(), m.Records("acls"),
 		m.TopicByID(meta.TopicID{1}).Settings, *m.Topic("t").Partitions[0])
 	const want = "{c 3 2000} 7 [{A h 1 SSL}] map[log.cleanup.policy:compact] [{x/y [114 97 119]}] map[retention.ms:1] " +
-		"{[7 8 9] [] [] [] [] 7 2 4 [7] [8] [9] [] 6 5}"
+		"{[7 8 9] [] [] [] [] 7 2 4 [7] [8] [9] [] 6 5 0 [] 0}"
 	if got != want {
 		t.Fatalf("got  %s\nwant %s", got, want)
 	}
