@@ -30,7 +30,8 @@ without a key are left out.`,
 				return err
 			}
 			printer.start(cmd, o.json)
-			err = scan.Snapshot(cmd.Context(), scan.NewKafka(s.kafka, topic), int32(len(topic.Partitions)), snapshotMemoryBytes, printer.print)
+			records := scan.NewKafka(s.kafka, topic).Acknowledged()
+			err = scan.Snapshot(cmd.Context(), records, int32(len(topic.Partitions)), snapshotMemoryBytes, printer.print)
 			return cmp.Or(readFailure(topic.Topic, err), printer.flush())
 		}),
 	}
