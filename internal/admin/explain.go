@@ -262,7 +262,7 @@ func (e explainer) warnings() (p prose) {
 		p.say("An erasure is pending on %s, and a broker that has been away serves no reads until it has erased. "+
 			"'winnow receipts --state pending' lists the receipts, which say what they wait for.", words.Numbered("broker", e.erasing))
 	}
-	p = append(p, e.lateness()...)
+	p = slices.Concat(p, e.fullDisks(), e.lateness())
 
 	var expired, nullTexts, damaged int64
 	for _, partition := range e.Details {
@@ -285,6 +285,19 @@ func (e explainer) warnings() (p prose) {
 	if len(ahead) > 0 && e.settings.ExpiresByTime() && e.settings.ErasureDeadlineMs < 0 {
 		p.say("A record dated in the future keeps its segment and all later ones past retention.ms, in %s. Under erasure.deadline.ms it could not.",
 			words.Numbered("partition", ahead))
+	}
+	return p
+}
+
+func (e explainer) fullDisks() (p prose) {
+	told := map[FullDisk]bool{}
+	for _, partition := range e.Details {
+		for _, disk := range partition.FullDisks {
+			if !told[disk] {
+				p.say("The disk of %s on broker %d is full, so it refuses writes until space is freed. Reading and cleaning go on.", disk.Path, disk.Broker)
+			}
+			told[disk] = true
+		}
 	}
 	return p
 }

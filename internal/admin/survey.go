@@ -39,6 +39,9 @@ type Partition struct {
 	// ExpiredOnArrival counts since the broker started.
 	ExpiredOnArrival int64 `json:"expired_on_arrival"`
 
+	// FullDisks are those of its replicas that refuse writes for lack of space.
+	FullDisks []FullDisk `json:"full_disks"`
+
 	SegmentCount int       `json:"segment_count"`
 	Segments     []Segment `json:"segments"`
 
@@ -48,6 +51,12 @@ type Partition struct {
 	// Overdue holds the latest duty of each replica that is behind.
 	Overdue []Duty    `json:"overdue"`
 	Running *Progress `json:"running"`
+}
+
+// FullDisk is a data folder that refuses writes.
+type FullDisk struct {
+	Broker int32  `json:"broker"`
+	Path   string `json:"path"`
 }
 
 // Duty is cleaning that a replica owes.
@@ -116,8 +125,9 @@ func (s *Service) status(tp meta.TopicPartition) (cleaner.Status, bool) {
 
 func (s *Service) surveyHere(_ context.Context, request surveyRequest) (nodeSurvey, error) {
 	survey := nodeSurvey{Version: s.opts.Version}
+	disks := s.disks()
 	if request.Topic == "" {
-		survey.Disks = s.disks()
+		survey.Disks = disks
 	}
 	for _, p := range s.opts.Replicas.Partitions() {
 		if request.Topic != "" && request.Topic != p.Name().Topic {
@@ -128,6 +138,9 @@ func (s *Service) surveyHere(_ context.Context, request surveyRequest) (nodeSurv
 			continue
 		}
 		found := replicaSurvey{TopicID: p.TopicID(), View: s.view(p, status)}
+		if slices.ContainsFunc(disks, func(d Disk) bool { return d.Full && d.Path == p.Log().Dir() }) {
+			found.View.FullDisks = []FullDisk{{found.View.Broker, p.Log().Dir()}}
+		}
 		if request.Topic == "" {
 			found.View.Duties = nil
 		} else {
@@ -248,16 +261,17 @@ func (s *Service) takeCensus(ctx context.Context, nodes []int32, topic string) c
 func (c census) partition(topic *meta.Topic, number int32) (view Partition, history []Cleaning, diskBytes int64) {
 	placed := topic.Partitions[number]
 	view = Partition{Partition: number, Broker: meta.NoNode}
-	overdue := []Duty{}
+	overdue, full := []Duty{}, []FullDisk{}
 	for _, held := range c.copies[partitionID{topic.ID, number}] {
 		diskBytes += held.View.Bytes
-		overdue = append(overdue, held.View.Overdue...)
+		overdue, full = append(overdue, held.View.Overdue...), append(full, held.View.FullDisks...)
 		if view.Broker == meta.NoNode || held.View.Broker == placed.Leader || view.Broker != placed.Leader && held.View.EndOffset > view.EndOffset {
 			view, history = held.View, held.Cleanings
 		}
 	}
 	view.Leader, view.Replicas, view.InSync = placed.Leader, placed.Replicas, listOf(placed.ISR)
-	view.Overdue, view.Duties, view.Segments = overdue, listOf(view.Duties), listOf(view.Segments)
+	view.Overdue, view.FullDisks = overdue, full
+	view.Duties, view.Segments = listOf(view.Duties), listOf(view.Segments)
 	return view, history, diskBytes
 }
 

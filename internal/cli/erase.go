@@ -137,6 +137,7 @@ func (o *eraseOptions) printDryRun(cmd *cobra.Command, api *apiClient, body http
 		}{estimate, o.input.file.UnmatchedLines(estimate)})
 	}
 	printf(cmd, "This would erase %s. Nothing was changed.\n", describeEstimate(estimate))
+	printSentences(cmd, "", estimate.Unread)
 	if len(estimate.Partitions) == 0 {
 		return nil
 	}
@@ -178,6 +179,9 @@ func (o *eraseOptions) review(cmd *cobra.Command, api *apiClient, body httpapi.E
 		return estimate, nil
 	}
 	o.input.noteUnmatched(cmd, estimate)
+	for _, unread := range estimate.Unread {
+		notef(cmd, "%s", unread)
+	}
 	return estimate, confirm(cmd, "This erases "+describeEstimate(estimate)+". It cannot be undone.", body.Confirm)
 }
 

@@ -102,7 +102,7 @@ func withKeysHint(err error) error {
 
 func (k *eraseKeys) noneInFileMatches(estimate erase.Estimate) bool {
 	inFile := len(k.file.Keys)
-	return inFile > 0 && (estimate.KeysFound == 0 || len(k.file.UnmatchedLines(estimate)) == inFile)
+	return inFile > 0 && len(estimate.Unread) == 0 && (estimate.KeysFound == 0 || len(k.file.UnmatchedLines(estimate)) == inFile)
 }
 
 func (k *eraseKeys) explainNoMatch(estimate erase.Estimate) error {

@@ -83,7 +83,10 @@ func (c *topicAlter) alter(cmd *cobra.Command, s *session, args []string) error 
 		printf(cmd, "Topic %s has %s.\n", topic.Topic, words.Count(c.partitions, "partition"))
 	}
 	if c.partitions > had {
-		notef(cmd, "Keys may now go to other partitions than before. Compaction works within a partition, so their old values stay.")
+		notef(cmd, "Keys may now go to other partitions than before, and a new value there does not replace the old one.")
+		if _, isWinnow := s.httpAddress(); isWinnow {
+			notef(cmd, "A tombstone does, on a compacted topic, unless a producer still writes to the old partition: restart the producers.")
+		}
 	}
 	return printSettings(cmd, changed)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/winnow/winnow/internal/replica"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/internal/vfs/memfs"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // These are the cases in which a broker cannot be sure that the keys are gone.
@@ -98,7 +99,12 @@ func TestDamageKeepsAReceiptPendingButNotThePartitionClosed(t *testing.T) {
 			b.t.Fatalf("the receipt is %+v", receipt)
 		}
 		b.restartOn(b.disk.Crash(nil))
-		b.wantRecords(b.partition("events", 0), "0:bob=1 4:dee=2")
+		if got, err := b.read(b.partition("events", 0), replica.ReadCommitted); got != "0:bob=1" || !errors.Is(err, kerr.CorruptMessage) {
+			b.t.Fatalf("a reader gets %q and %v", got, err)
+		}
+		if got, _ := b.read(b.partition("events", 0), replica.ReadLogEnd); got != "0:bob=1 4:dee=2" {
+			b.t.Fatalf("the log holds %q", got)
+		}
 		b.wantPending(id, "damaged")
 		b.disk.Intercept(func(call memfs.Call) error {
 			if call.Op == memfs.OpRead && call.Name == firstSegment {

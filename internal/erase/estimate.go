@@ -2,6 +2,7 @@ package erase
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,6 +23,8 @@ type Estimate struct {
 	Records       int64 `json:"records"`
 	// Partitions lists those that hold any of the keys.
 	Partitions []PartitionCount `json:"partitions"`
+	// Unread has a sentence for each partition that could not be searched whole.
+	Unread []string `json:"unread"`
 }
 
 // PartitionCount is a partition's part of an estimate.
@@ -66,7 +69,7 @@ func (c *Coordinator) Estimate(ctx context.Context, req Request) (Estimate, erro
 
 	estimate := Estimate{
 		Topics: topicsOf(targets), Keys: keys.size(), KeysFound: found.count(),
-		UnmatchedKeys: unmatched(req.Keys, keys, found), Partitions: []PartitionCount{},
+		UnmatchedKeys: unmatched(req.Keys, keys, found), Partitions: []PartitionCount{}, Unread: []string{},
 	}
 	for _, topic := range req.Topics {
 		estimate.TopicIDs = append(estimate.TopicIDs, topic.ID)
@@ -74,6 +77,9 @@ func (c *Coordinator) Estimate(ctx context.Context, req Request) (Estimate, erro
 	for i, t := range targets {
 		if problem := results[i].Problem; problem != "" {
 			return Estimate{}, errcode.New(kerr.LeaderNotAvailable, "cannot count the records of %s: %s", t.name(), problem)
+		}
+		if unread := results[i].Unread; unread != "" {
+			estimate.Unread = append(estimate.Unread, fmt.Sprintf("In %s, %s.", t.name(), unread))
 		}
 		if records := results[i].Proposal.Records; records > 0 {
 			estimate.Records += records

@@ -57,6 +57,8 @@ type result struct {
 	State string `json:"state,omitempty"`
 	// HorizonMs is when tombstones at or above the fence are due to go.
 	HorizonMs int64 `json:"horizon_ms,omitempty"`
+	// Unread describes the first damage that a count has skipped.
+	Unread string `json:"unread,omitempty"`
 }
 
 // assignment is one call's tasks.
@@ -127,6 +129,9 @@ func (w *worker) run(ctx context.Context, t task, out *result) error {
 	switch {
 	case t.Kind == taskCount:
 		out.Proposal, err = w.propose(ctx, p, false)
+		if damage, found := p.Log().DamageIn(p.Offsets().Start, p.Offsets().End); found {
+			out.Unread = mightHold(damage).Error()
+		}
 		return err
 	case t.Kind == taskFence:
 		return w.fence(ctx, p, t, out)

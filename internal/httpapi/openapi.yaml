@@ -156,6 +156,25 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /topics/{topic}/damage:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    get:
+      operationId: listDamage
+      summary: "The stretches that the partitions' leaders have found unreadable"
+      description: Needs Delete on the topic, or Alter on the cluster for an internal one.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DamageList"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /topics/{topic}/damage/drop:
+    parameters: [{$ref: "#/components/parameters/topic"}]
+    post:
+      operationId: dropDamage
+      summary: "Give up exactly the listed stretches, and list those that are left"
+      description: Needs the same right. It is refused for a partition that has another replica in sync.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/DamageList"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DamageList"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /topics/{topic}/records:
     parameters: [{$ref: "#/components/parameters/topic"}]
     get:
@@ -408,6 +427,7 @@ components:
         unmatched_keys: {type: array, items: {type: integer}, description: "The places of the keys that have no record, from 0, counting `keys` and then `keys_base64`."}
         records: {type: integer, format: int64}
         partitions: {type: array, items: {$ref: "#/components/schemas/PartitionCount"}}
+        unread: {type: array, items: {type: string}, description: "A sentence for each partition whose damage could not be searched."}
     Evidence:
       type: object
       properties:
@@ -424,6 +444,23 @@ components:
         overwritten_since: {type: [string, "null"], format: date-time}
         null_texts: {type: integer, format: int64}
         keys_in_several_partitions: {type: integer, format: int64}
+        keyless_records: {type: integer, format: int64}
+        horizon_at: {type: [string, "null"], format: date-time}
+    DamageList:
+      type: object
+      properties:
+        damage:
+          type: array
+          items:
+            type: object
+            properties:
+              partition: {type: integer}
+              broker: {type: integer}
+              file: {type: string}
+              position: {type: integer, format: int64}
+              bytes: {type: integer, format: int64}
+              first_offset: {type: integer, format: int64}
+              next_offset: {type: integer, format: int64, description: "The offset after the last that may be lost."}
     Explanation:
       allOf: [{$ref: "#/components/schemas/Topic"}]
       type: object
@@ -577,6 +614,10 @@ components:
         null_texts: {type: integer, format: int64}
         bytes: {type: integer, format: int64}
         damaged_bytes: {type: integer, format: int64}
+        full_disks:
+          type: array
+          description: The data folders of its replicas that refuse writes for lack of space.
+          items: {type: object, properties: {broker: {type: integer}, path: {type: string}}}
         dirty_ratio: {type: number}
         oldest_record_at: {type: [string, "null"], format: date-time}
         newest_record_at: {type: [string, "null"], format: date-time}

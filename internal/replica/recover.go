@@ -57,7 +57,7 @@ func (m *Manager) losses(image *meta.Image) (losses []meta.Loss) {
 		}
 	}
 	if len(missing) > 0 {
-		m.opts.Logger.Warn("partitions have no folder: they are copied again, and those with no other replica start empty",
+		m.opts.Logger.Warn("partitions have no folder: they are copied again",
 			"count", len(missing), "first", missing[0])
 	}
 	return losses

@@ -195,7 +195,7 @@ func TestDamageThatMayHoldAnOverwrittenValueShowsAsOverdueUntilItIsDropped(t *te
 	awaitLogged(t, node, "cause=damage")
 
 	folder := node.PartitionDir(topic, 0)
-	wantMention(t, harness.CLI(t, "drop-damage", folder, "--yes").Run().Stderr, "locked by another process")
+	wantMention(t, harness.Start(t).CLI("drop-damage", folder, "--yes").Run().Stderr, "is of another cluster")
 	node.Stop()
 	wantMention(t, harness.CLI(t, "drop-damage", node.DataDir, "--yes").Run().Stderr, "is not a partition")
 	wantMention(t, harness.CLI(t, "drop-damage", folder).Run().Stderr, "add --yes")

@@ -11,7 +11,7 @@ import (
 	"github.com/winnow/winnow/test/harness"
 )
 
-func TestProduceNamesAFullDisk(t *testing.T) {
+func TestProduceAndExplainNameAFullDisk(t *testing.T) {
 	t.Parallel()
 	disk := startOnSmallDisk(t)
 	disk.CreateTopic("clicks", 1, 1)
@@ -29,4 +29,5 @@ func TestProduceNamesAFullDisk(t *testing.T) {
 		t.Errorf("the status is %d", status)
 	}
 	requireMentions(t, producer.Log(), "interrupted: the broker's disk is full", disk.DataDir+" on broker 1 has", "0 records written")
+	requireMentions(t, disk.CLI("explain", "clicks").Output(), "The disk of "+disk.DataDir+" on broker 1 is full")
 }
