@@ -18,7 +18,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
 mkdir -p "$stage/common/completions" "$stage/common/deploy"
-cp -R LICENSE README.md docs "$stage/common"
+cp -R LICENSE README.md CHANGELOG.md docs "$stage/common"
 cp deploy/winnow.service deploy/server.properties deploy/alerts.yml "$stage/common/deploy"
 go build -trimpath -o "$stage/winnow" ./cmd/winnow
 "$stage/winnow" completion bash >"$stage/common/completions/winnow.bash"

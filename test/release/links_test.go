@@ -26,7 +26,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			t.Errorf("the README does not lead to %s", page)
 		}
 	}
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+	for _, page := range append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md")) {
 		text, err := os.ReadFile(page)
 		harness.Check(t, err)
 		for _, link := range linkPattern.FindAllStringSubmatch(string(text), -1) {
