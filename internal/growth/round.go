@@ -9,7 +9,6 @@ import (
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/meta"
 	"github.com/winnow/winnow/internal/replica"
-	"github.com/winnow/winnow/internal/storage"
 )
 
 // round forwards some tombstones of one partition, as of one image of its topic.
@@ -18,6 +17,7 @@ type round struct {
 	topic   *meta.Topic
 	growths []meta.Growth
 	from    *replica.Partition
+	witness *witness
 }
 
 // checkRecorded fails until a partition's leader has recorded its end at the last growth.
@@ -58,19 +58,23 @@ func (r *round) forward(ctx context.Context, tombstones []tombstone) (leftAlone 
 			moved = append(moved, t)
 		}
 	}
-	if seen, err = r.find(ctx, moved, func(_ tombstone, partition int32) bool { return partition != r.from.Name().Partition }); err != nil {
+	if seen, err = r.find(ctx, moved, func(tombstone, int32) bool { return true }); err != nil {
 		return false, err
 	}
 
 	deletions := map[int32][]deletion{}
 	for i, t := range moved {
+		// A reader of all partitions could meet the tombstone after the key's new value.
+		if here, ok := seen[i][r.from.Name().Partition]; ok && !here.Tombstone {
+			continue
+		}
 		behind, err := r.judge(ctx, t, seen[i])
 		if err != nil {
 			return false, err
 		}
 		leftAlone = leftAlone || len(behind) == 0
 		for partition, below := range behind {
-			deletions[partition] = append(deletions[partition], deletion{t.key, t.timestampMs, below})
+			deletions[partition] = append(deletions[partition], deletion{t.key, below})
 		}
 	}
 	for _, partition := range slices.Sorted(maps.Keys(deletions)) {
@@ -103,7 +107,7 @@ func (r *round) judge(ctx context.Context, t tombstone, seen sightings) (map[int
 		if slices.ContainsFunc(slices.Collect(maps.Keys(seen)), offRoute) {
 			continue
 		}
-		early, err := r.wasHereBeforeItArrived(ctx, t.key, route)
+		_, early, err := r.valueBeforeArrival(ctx, t.key, route)
 		if err != nil {
 			return nil, err
 		}
@@ -112,18 +116,6 @@ func (r *round) judge(ctx context.Context, t tombstone, seen sightings) (map[int
 		}
 	}
 	return behind, nil
-}
-
-func (r *round) wasHereBeforeItArrived(ctx context.Context, key []byte, route route) (early bool, err error) {
-	if route.arrived == nil {
-		return false, nil
-	}
-	// Only a value counts: the tombstone itself may have beaten the news of the growth.
-	err = r.from.Log().History(ctx, key, r.endAt(r.from.Name().Partition, *route.arrived), func(found storage.Found) error {
-		early = early || found.Value != nil
-		return nil
-	})
-	return early, err
 }
 
 // find looks each tombstone's key up in the partitions that wanted accepts.

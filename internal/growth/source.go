@@ -3,6 +3,7 @@ package growth
 import (
 	"bytes"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -38,13 +39,13 @@ type source struct {
 	told    bool // the partition knows of next
 	retryAt time.Time
 	savedAt time.Time
+	witness witness
 }
 
 // tombstone is one whose key may have moved.
 type tombstone struct {
-	key         []byte
-	timestampMs int64
-	routes      []route
+	key    []byte
+	routes []route
 }
 
 // poll starts a worker if there are new records, and one is free.
@@ -83,7 +84,7 @@ func (s *source) catchUp(ctx context.Context, p *replica.Partition) error {
 	for stable := p.Offsets().LastStable; ; {
 		p.SetForwarded(s.epoch, s.next)
 		if s.told = true; s.next >= stable {
-			s.retryAt = time.Time{}
+			s.retryAt, s.witness = time.Time{}, witness{}
 			return nil
 		}
 		if err := s.round(ctx, p); err != nil {
@@ -102,7 +103,7 @@ func (s *source) round(ctx context.Context, p *replica.Partition) error {
 		s.next = stable
 		return nil
 	}
-	r := round{Forwarder: s.Forwarder, topic: topic, growths: topic.Growths(), from: p}
+	r := round{Forwarder: s.Forwarder, topic: topic, growths: topic.Growths(), from: p, witness: &s.witness}
 	if len(r.growths) == 0 {
 		s.next = stable
 		return nil
@@ -116,7 +117,7 @@ func (s *source) round(ctx context.Context, p *replica.Partition) error {
 	}
 	leftAlone, err := r.forward(ctx, tombstones)
 	if err != nil {
-		return err
+		return errors.Join(err, r.keepEvidence(ctx, s.next, stable))
 	}
 	// What showed that a key was placed on purpose may be compacted away, so a new
 	// leader must not judge that key again.
@@ -151,7 +152,7 @@ func (r *round) collect(ctx context.Context, from, to batch.Offset) (tombstones 
 			}
 			took := func(g meta.Growth) bool { return r.follows(record, g) }
 			if routes := routesTo(r.from.Name().Partition, record.Key, r.growths, took); len(routes) > 0 {
-				tombstones = append(tombstones, tombstone{bytes.Clone(record.Key), record.TimestampMs, routes})
+				tombstones = append(tombstones, tombstone{bytes.Clone(record.Key), routes})
 				size += len(record.Key)
 			}
 			return nil

@@ -74,11 +74,9 @@ type deleteRequest struct {
 }
 
 // deletion asks for a tombstone if a key's latest record is a value below an offset.
-// It has the time of the original, so a key that was written again since stays the newer.
 type deletion struct {
-	Key         []byte       `json:"key"`
-	TimestampMs int64        `json:"timestamp_ms"`
-	Below       batch.Offset `json:"below"`
+	Key   []byte       `json:"key"`
+	Below batch.Offset `json:"below"`
 }
 
 func (f *Forwarder) deleteHere(ctx context.Context, request deleteRequest) (struct{}, error) {
@@ -96,7 +94,9 @@ func (f *Forwarder) deleteHere(ctx context.Context, request deleteRequest) (stru
 		}
 		if ok && found.Value != nil && found.Offset < d.Below && !guard.keys[string(d.Key)] {
 			guard.keys[string(d.Key)] = true
-			tombstones.Add(d.TimestampMs, d.Key, nil)
+			// Between partitions the later timestamp wins. With that of the value, the
+			// tombstone outranks nothing that the value did not.
+			tombstones.Add(found.TimestampMs, d.Key, nil)
 		}
 	}
 	if len(guard.keys) == 0 {

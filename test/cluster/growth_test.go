@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -119,6 +120,52 @@ func TestAKeyThatWasPlacedOnPurposeIsLeftAlone(t *testing.T) {
 
 	node.Produce("users", in(4, harness.Tombstone(everywhere)), in(1, harness.Tombstone(twice)), in(4, harness.Tombstone(afterwards)))
 	awaitRecords(t, node.Endpoint, "users", kept...)
+}
+
+func TestAKeyPlacedOnPurposeIsLeftAloneThoughForwardingIsLate(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("users", 3, 1, load.Quick...)
+	twice, moved := keyMoving("twice", 0, 1), keyMoving("moved", 0, 1)
+	kept := []*kgo.Record{in(0, harness.Record(twice, "v")), in(0, harness.Record("open", "v"))}
+	node.Produce("users", kept[0], in(1, harness.Record(twice, "<evidence>")), in(0, harness.Record(moved, "v")))
+	// Nothing is forwarded to a partition whose records from before the growth are undecided.
+	producer := node.Client(kgo.TransactionalID("open"), kgo.DefaultProduceTopic("users"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	harness.Check(t, producer.BeginTransaction())
+	harness.Check(t, producer.ProduceSync(t.Context(), kept[1]).FirstErr())
+	grow(t, node.Endpoint, "users", 5)
+
+	node.Produce("users", in(1, harness.Tombstone(twice)), in(1, harness.Tombstone(moved)))
+	awaitOnDisk(t, node, "<evidence>", false)
+	harness.Check(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
+	awaitRecords(t, node.Endpoint, "users", kept...)
+}
+
+func TestAForwardedTombstoneHidesNoKeyThatIsWrittenAgain(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t)
+	node.CreateTopic("users", 3, 1, "cleanup.policy=compact")
+	start := time.Now().Add(-time.Hour)
+	at := func(minute int, r *kgo.Record) *kgo.Record {
+		r.Timestamp = start.Add(time.Duration(minute) * time.Minute)
+		return r
+	}
+	atOnce, later := keyMoving("at-once", 0, 4), keyMoving("later", 0, 4)
+	records := []*kgo.Record{at(1, in(0, harness.Record(atOnce, "old"))), at(1, in(0, harness.Record(later, "old")))}
+	node.Produce("users", records...)
+	grow(t, node.Endpoint, "users", 5)
+
+	// The new values are dated before their tombstones, as event times can be.
+	records = append(records,
+		at(3, in(4, harness.Tombstone(atOnce))), at(2, in(4, harness.Record(atOnce, "new"))), at(3, in(4, harness.Tombstone(later))))
+	node.ProduceWith([]kgo.Opt{kgo.ProducerLinger(100 * time.Millisecond)}, "users", records[2:]...)
+	awaitRecords(t, node.Endpoint, "users", append(records, in(0, harness.Tombstone(later)))...)
+	node.Produce("users", at(2, in(4, harness.Record(later, "new"))))
+	for _, key := range []string{atOnce, later} {
+		if got := node.CLI("get", "users", key).Output(); got != "new\n" {
+			t.Errorf("%s is %q", key, got)
+		}
+	}
 }
 
 func TestATombstoneWaitsForThePartitionThatItsKeyMovedFrom(t *testing.T) {
