@@ -62,7 +62,6 @@ type assignment struct {
 	err       error
 }
 
-// folder is "" for a partition that has yet to be opened.
 func (a *assignment) folder() string { return a.dir }
 
 // apply takes the step from previous to image. With no previous image it goes
@@ -124,9 +123,11 @@ func (m *Manager) appendAssignments(assignments []*assignment, t *meta.Topic) []
 		if !state.HasReplica(m.opts.NodeID) {
 			continue
 		}
-		p := m.lookup(meta.TopicPartition{Topic: t.Name, Partition: int32(i)})
+		tp := meta.TopicPartition{Topic: t.Name, Partition: int32(i)}
+		p := m.lookup(tp)
 		switch a := (&assignment{topic: local, index: int32(i), state: state, partition: p}); {
 		case p == nil:
+			a.dir = m.opts.Store.Place(tp, m.disks.isStalled)
 			assignments = append(assignments, a)
 		case p.topic.id != t.ID:
 			// An earlier topic of this name waits for a stalled disk to be deleted.

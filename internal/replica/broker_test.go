@@ -30,13 +30,18 @@ type broker struct {
 	controller *controller.Controller
 	clock      clock.Clock
 	disk       *memfs.FS
+	dirs       []string
 	output     output
 	stop       func()
 }
 
 func withBroker(t *testing.T, static config.Values, test func(*testing.T, *broker)) {
+	withBrokerOn(t, []string{"/data"}, static, test)
+}
+
+func withBrokerOn(t *testing.T, dirs []string, static config.Values, test func(*testing.T, *broker)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &broker{t: t, controller: controllertest.Start(t, static)}
+		b := &broker{t: t, dirs: dirs, controller: controllertest.Start(t, static)}
 		b.start(memfs.New())
 		defer func() { b.stop() }()
 		test(t, b)
@@ -57,7 +62,7 @@ func (b *broker) start(disk *memfs.FS) {
 // startAt starts a broker that gets no later image.
 func (b *broker) startAt(disk *memfs.FS, image *meta.Image) {
 	logger := slog.New(slog.NewTextHandler(&b.output, nil))
-	store, err := storage.Open(storage.Options{Dirs: []string{"/data"}, NodeID: 1, FS: disk, Clock: &b.clock, Logger: logger})
+	store, err := storage.Open(storage.Options{Dirs: b.dirs, NodeID: 1, FS: disk, Clock: &b.clock, Logger: logger})
 	must(b.t, err)
 	must(b.t, store.BindCluster(b.controller.Image().ClusterID()))
 	cleaning := cleaner.New(cleaner.Options{Logger: logger, Clock: &b.clock, Config: b.controller.Layers})

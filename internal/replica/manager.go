@@ -151,7 +151,7 @@ func (m *Manager) Local(tp meta.TopicPartition) (*Partition, error) {
 	p, fault := m.partitions[tp], m.logs[tp].err
 	m.mu.RUnlock()
 	switch image := m.image.Load(); {
-	case p != nil:
+	case p != nil && m.hosts(image.TopicByID(p.topic.id), p.index): // Otherwise it only waits for its disk to delete it.
 		return p, nil
 	case fault != nil:
 		return nil, errcode.New(kerr.KafkaStorageError, "the log of %s cannot be opened: %w", tp, fault)

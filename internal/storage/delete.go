@@ -24,10 +24,13 @@ type deletions struct {
 // Delete durably removes a partition, whether or not its log is open.
 func (s *Store) Delete(tp meta.TopicPartition) error {
 	return s.withFolder(tp, func(f *folder) error {
-		if f.dir == nil {
-			return nil
+		if f.dir != nil {
+			return s.deleteFolder(f, tp)
 		}
-		return s.deleteFolder(f, tp)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.unplace(tp)
+		return nil
 	})
 }
 

@@ -72,16 +72,6 @@ func (s *Store) List() []Folder {
 	return list
 }
 
-// DirOf returns the data folder that holds a partition, or "" if none does.
-func (s *Store) DirOf(tp meta.TopicPartition) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if f := s.folders[tp]; f != nil && f.dir != nil {
-		return f.dir.path
-	}
-	return ""
-}
-
 func (s *Store) openLogs() []*Log {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -161,7 +151,7 @@ func (s *Store) prepareFolder(f *folder, tp meta.TopicPartition, id meta.TopicID
 		}
 	}
 	s.mu.Lock()
-	d := slices.MinFunc(s.dirs, func(a, b *dataDir) int { return s.counts[a] - s.counts[b] })
+	d := s.place(tp, s.dirs)
 	s.mu.Unlock()
 	path := d.pathOf(tp.String())
 	if err := s.fs.Mkdir(path); err != nil {
@@ -171,7 +161,7 @@ func (s *Store) prepareFolder(f *folder, tp meta.TopicPartition, id meta.TopicID
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.dir = d
-	s.counts[d]++
+	delete(s.placed, tp)
 	if err == nil {
 		f.topicID = id
 	}

@@ -52,8 +52,11 @@ type Store struct {
 
 	mu      sync.Mutex
 	folders map[meta.TopicPartition]*folder
-	counts  map[*dataDir]int
-	closed  bool
+	// placed holds the data folders chosen for partitions that are not on the disk yet.
+	placed map[meta.TopicPartition]*dataDir
+	// counts includes those.
+	counts map[*dataDir]int
+	closed bool
 }
 
 // Open locks the data folders, creating them if need be. It opens no log.
@@ -65,7 +68,7 @@ func Open(opts Options) (*Store, error) {
 		fs: cmp.Or(opts.FS, vfs.OS), clock: cmp.Or(opts.Clock, new(clock.Clock)),
 		logger:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		background: newBackground(), keyBuilders: semaphore.NewWeighted(keyBuilders),
-		folders: map[meta.TopicPartition]*folder{}, counts: map[*dataDir]int{},
+		folders: map[meta.TopicPartition]*folder{}, placed: map[meta.TopicPartition]*dataDir{}, counts: map[*dataDir]int{},
 	}
 	s.files = &fileCache{fs: s.fs, logger: s.logger, limit: cmp.Or(opts.MaxOpenFiles, defaultMaxOpenFiles)}
 	if err := s.openDirs(opts); err != nil {
