@@ -112,9 +112,9 @@ func (p *Partition) refuse(f *follower, at position, o storage.Offsets) readResu
 		}
 		return failedRead(errcode.New(kerr.OffsetNotAvailable, "broker %d must leave the in-sync set of %s to copy it again", f.id, p.Name()))
 	}
-	if _, damaged := p.log.DamageIn(o.Start, o.End); damaged && at.end == nowhere {
-		// Its copy is damaged too, but may be the only one of what this one lacks.
-		return failedRead(errcode.New(kerr.CorruptMessage, "%s cannot be copied from broker %d either", p.Name(), p.m.opts.NodeID))
+	if damage, damaged := p.log.DamageIn(o.Start, o.End); damaged && (at.end == nowhere || at.end > damage.First) {
+		// Its copy, even a damaged one, may be the only one of what this one lacks.
+		return failedRead(errcode.New(kerr.CorruptMessage, "%s is damaged on broker %d, and cannot be copied again from there", p.Name(), p.m.opts.NodeID))
 	}
 	if f.copying && at.generation != noGeneration {
 		f.spoiled++

@@ -154,6 +154,31 @@ func TestADamagedCopyIsNotDiscardedForAnotherDamagedOne(t *testing.T) {
 	})
 }
 
+func TestACopyThatWasAwayIsNotDiscardedForADamagedOne(t *testing.T) {
+	script(t, quick, func(s *scenario) {
+		s.reassign(1, 2)
+		s.awaitInSync(1, 2)
+		s.write("k=precious")
+		s.write("person=secret")
+		s.node(2).shutDown()
+		s.finish(endings["tombstone"])
+		time.Sleep(bothDeadlines)
+		s.expectPurged(1)
+		disk, log := s.node(1).running().disk, s.replica(1, s.tp).Log()
+		s.check(overwrite(disk, disk.Find([]byte("precious"))[0], "precious", "XXXXXXXX"))
+		log.Doubt(0)
+		s.check(log.Verify(s.t.Context()))
+
+		s.node(2).start()
+		time.Sleep(time.Minute)
+		s.expect("the record on the copy", s.onDisk(2, "precious"), true)
+		s.expect("in sync", s.state(s.tp).ISR, "[1]")
+		s.check(s.leader(s.tp).DropDamage(s.t.Context(), func(storage.Damage) bool { return true }))
+		s.awaitInSync(1, 2)
+		s.expect("the deleted value on the copy", s.onDisk(2, "secret"), false)
+	})
+}
+
 func TestLeaderWhoseDiskRefusesWritesHandsOver(t *testing.T) {
 	script(t, nil, func(s *scenario) {
 		s.write("k=1")
