@@ -83,10 +83,14 @@ func (c *serveCommand) serve(cmd *cobra.Command, args []string) error {
 		ClusterOptions: server.ClusterOptions{OpenCluster: quorum.Open},
 	})
 	if err != nil {
-		if errors.Is(err, ctx.Err()) {
-			return nil // Being told to stop is no failure, however early.
+		select {
+		case <-ctx.Done():
+			// Being told to stop is no failure, however early, and whatever step it cut short.
+			logger.Info("stopped while starting", "error", err)
+			return nil
+		default:
+			return err
 		}
-		return err
 	}
 	select {
 	case <-ctx.Done():

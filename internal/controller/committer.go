@@ -104,7 +104,7 @@ func (c *committer) submit(ctx context.Context, changes ...change) []error {
 		select {
 		case errs[i] = <-r.result:
 		case <-ctx.Done():
-			errs[i] = r.abandon(c.likelyCause())
+			errs[i] = r.abandon(c.likelyCause(ctx))
 		case <-c.stopped:
 			errs[i] = r.abandon(meta.ErrClosed)
 		}
@@ -113,7 +113,10 @@ func (c *committer) submit(ctx context.Context, changes ...change) []error {
 }
 
 // likelyCause says why a change has had no answer.
-func (c *committer) likelyCause() error {
+func (c *committer) likelyCause(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
 	if err := c.storeError.Load(); err != nil {
 		return *err
 	}
