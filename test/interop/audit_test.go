@@ -5,6 +5,7 @@ package interop
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ func TestAuditAndPlanOnKafka(t *testing.T) {
 	node := harness.Kafka.Start(t, promptCleanup...)
 	t.Run("audit judges by Kafka's rules", func(t *testing.T) { checkVerdicts(t, node.With(t)) })
 	t.Run("audit predicts the disk", func(t *testing.T) { checkPredictions(t, node) })
+	t.Run("audit counts the horizons that it sees", func(t *testing.T) { checkHorizons(t, node.With(t)) })
 	t.Run("plan for delete", func(t *testing.T) { checkRetentionPlan(t, node) })
 	t.Run("plan for compact", func(t *testing.T) { checkCompactionPlan(t, node) })
 }
@@ -56,6 +58,26 @@ func checkVerdicts(t *testing.T, kafka *harness.Endpoint) {
 	harness.Eventually(t, func() error {
 		if fixed := auditOf(t, kafka, "ever", "30d"); !fixed.OK {
 			return fmt.Errorf("after its fix: %+v", fixed)
+		}
+		return nil
+	})
+}
+
+func checkHorizons(t *testing.T, kafka *harness.Endpoint) {
+	kafka.CreateTopic("stamped", 1, 1, "cleanup.policy=compact", "max.compaction.lag.ms=500", "delete.retention.ms=7776000000")
+	kafka.Produce("stamped", harness.Record("k", "v"), harness.Tombstone("k"))
+	kafka.Produce("stamped", segmentCloser())
+	harness.Eventually(t, func() error {
+		if records := kafka.ReadTopic("stamped"); len(records) != 2 {
+			return fmt.Errorf("the topic has %d records", len(records))
+		}
+		return nil
+	})
+	kafka.AlterTopic("stamped", "delete.retention.ms=1000")
+	harness.Eventually(t, func() error {
+		report := auditOf(t, kafka, "stamped", "30d")
+		if !slices.ContainsFunc(report.Findings, func(f audit.Finding) bool { return f.Code == audit.DeleteHorizons }) {
+			return fmt.Errorf("the audit says %+v", report)
 		}
 		return nil
 	})
