@@ -18,7 +18,9 @@ type Memory struct {
 	// bulk is the part of all that bulk requests may hold together.
 	bulk      *semaphore.Weighted
 	bulkBytes int64
-	used      atomic.Int64
+	// peers lies beside all.
+	peers *semaphore.Weighted
+	used  atomic.Int64
 }
 
 // New returns the budget that the settings describe.
@@ -29,7 +31,7 @@ func New(settings config.Layers) *Memory {
 	}
 	total = max(total, largest)
 	bulk := max(total/4*3, largest)
-	return &Memory{all: semaphore.NewWeighted(total), bulk: semaphore.NewWeighted(bulk), bulkBytes: bulk}
+	return &Memory{all: semaphore.NewWeighted(total), bulk: semaphore.NewWeighted(bulk), bulkBytes: bulk, peers: semaphore.NewWeighted(total)}
 }
 
 // Used returns the bytes that are held.
@@ -38,11 +40,22 @@ func (m *Memory) Used() int64 { return m.used.Load() }
 // Acquire waits for room for an ordinary request, which is no larger than
 // socket.request.max.bytes.
 func (m *Memory) Acquire(ctx context.Context, bytes int64) (Lease, error) {
-	if err := m.all.Acquire(ctx, bytes); err != nil {
+	return m.acquire(ctx, m.all, bytes)
+}
+
+// AcquireForPeer is Acquire for a call from another broker, which has a budget of
+// its own: the request that it serves holds memory there until it is answered, and
+// two such requests would otherwise wait for each other.
+func (m *Memory) AcquireForPeer(ctx context.Context, bytes int64) (Lease, error) {
+	return m.acquire(ctx, m.peers, bytes)
+}
+
+func (m *Memory) acquire(ctx context.Context, pool *semaphore.Weighted, bytes int64) (Lease, error) {
+	if err := pool.Acquire(ctx, bytes); err != nil {
 		return Lease{}, err
 	}
 	m.used.Add(bytes)
-	return Lease{memory: m, bytes: bytes}, nil
+	return Lease{memory: m, pool: pool, bytes: bytes}, nil
 }
 
 // AcquireBulk is Acquire for a request that is huge or may take long. Those get
@@ -65,6 +78,7 @@ func (m *Memory) AcquireBulk(ctx context.Context, bytes int64) (Lease, error) {
 // Lease is memory that one request holds. The zero value holds none.
 type Lease struct {
 	memory *Memory
+	pool   *semaphore.Weighted
 	bytes  int64
 	bulk   bool
 }
@@ -77,7 +91,7 @@ func (l *Lease) Shrink(bytes int64) {
 	}
 	l.bytes = bytes
 	l.memory.used.Add(-surplus)
-	l.memory.all.Release(surplus)
+	l.pool.Release(surplus)
 	if l.bulk {
 		l.memory.bulk.Release(surplus)
 	}

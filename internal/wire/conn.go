@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/auth"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // hangUpCheckAfter is how long a request runs before its connection is
@@ -186,13 +187,19 @@ func oversized(prefix []byte, limit int) error {
 }
 
 func (c *conn) serveLargeFrame(size int) error {
+	const keyBytes = 2
+	if err := c.fill(keyBytes, transferTimeout(size)); err != nil {
+		return err
+	}
 	// What has arrived may already condemn the frame, before it costs memory.
 	if _, err := c.server.decoder.inspect(c.in.buffered(), maxElements); err != nil && !errors.Is(err, errTruncated) {
 		return malformed{err}
 	}
 	c.replies.flush()
 	acquire := c.server.memory.Acquire
-	if size > hugeFrameBytes {
+	if kmsg.Key(binary.BigEndian.Uint16(c.in.buffered())) == kmsg.Envelope {
+		acquire = c.server.memory.AcquireForPeer
+	} else if size > hugeFrameBytes {
 		acquire = c.server.memory.AcquireBulk
 	}
 	lease, err := acquire(c.ctx, int64(size))

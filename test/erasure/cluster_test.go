@@ -1,11 +1,15 @@
 package erasure
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/winnow/winnow/test/harness"
 )
@@ -53,4 +57,32 @@ func TestEveryReplicaErasesAndAReceiptNamesOneThatIsDown(t *testing.T) {
 			expect(t, "a confirmation", []any{confirmation.State, confirmation.ConfirmedAt != nil}, []any{"erased", true})
 		}
 	}
+}
+
+// Each takes all the memory that its broker has for bodies, and then calls the other.
+func TestLargeDryRunsOnTwoBrokersDoNotWaitForEachOther(t *testing.T) {
+	t.Parallel()
+	cluster := harness.StartCluster(t, 2)
+	cluster.CreateTopic("events", 2, 1)
+	keys := make([]string, 400_000)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%036d", i)
+	}
+	body, err := json.Marshal(map[string]any{"topic": "events", "keys": keys})
+	harness.Check(t, err)
+	client := http.Client{Timeout: harness.Patience}
+	var asking errgroup.Group
+	for _, id := range []int32{1, 2} {
+		asking.Go(func() error {
+			response, err := client.Post(cluster.Node(id).URL("/api/v1/erasures/dry-run"), "application/json", bytes.NewReader(body))
+			if err != nil {
+				return err
+			}
+			if response.StatusCode != http.StatusOK {
+				err = fmt.Errorf("broker %d answers %s", id, response.Status)
+			}
+			return errors.Join(err, response.Body.Close())
+		})
+	}
+	harness.Check(t, asking.Wait())
 }
