@@ -4,7 +4,9 @@ import "strings"
 
 // variablePrefixes are those of the variables that hold settings, weakest
 // first: Apache's and Confluent's images, Bitnami's, and Winnow's own.
-var variablePrefixes = []string{sharedPrefix, "KAFKA_CFG_", "WINNOW_"}
+var variablePrefixes = []string{sharedPrefix, "KAFKA_CFG_", ownPrefix}
+
+const ownPrefix = "WINNOW_"
 
 // sharedPrefix also starts variables that are no settings, such as KAFKA_HOME,
 // a client's KAFKA_SASL_USERNAME or Kubernetes' KAFKA_PORT.
@@ -24,7 +26,10 @@ func settingVariables(environ []string) []variable {
 			name, value, _ := strings.Cut(entry, "=")
 			rest, ok := strings.CutPrefix(name, prefix)
 			setting := strings.ToLower(variableToName.Replace(rest))
-			if ok && (prefix != sharedPrefix || looksLikeSetting(setting)) {
+			// Compose writes an empty value for a variable that is unset. It must not
+			// blank the file's authorizer, say.
+			unset := prefix != ownPrefix && strings.TrimSpace(value) == ""
+			if ok && !unset && (prefix != sharedPrefix || looksLikeSetting(setting)) {
 				found = append(found, variable{name, setting, value})
 			}
 		}

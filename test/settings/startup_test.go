@@ -98,6 +98,16 @@ func TestKafkasVariablesAreRead(t *testing.T) {
 	}
 }
 
+func TestAnEmptyKafkaVariableLeavesTheFileInForce(t *testing.T) {
+	t.Parallel()
+	node := harness.Winnow.NewNode(t, "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+	node.Env = []string{"KAFKA_AUTHORIZER_CLASS_NAME=", "KAFKA_CFG_AUTHORIZER_CLASS_NAME=", "KAFKA_LOG_DIRS=", "KAFKA_LOG_RETENTION_HOURS="}
+	node.Start()
+	if result := node.CLI("topic", "create", "orders").Run(); result.ExitCode != 1 {
+		t.Errorf("an anonymous client was not refused: %+v", result)
+	}
+}
+
 func TestABadVariableIsNamed(t *testing.T) {
 	t.Parallel()
 	for variable, cause := range map[string]string{
