@@ -92,6 +92,23 @@ func findHeader(text *lines.Text, head []byte, names []string) (header, error) {
 	return found, nil
 }
 
+// movedIn reports whether a later row is a header that has one of h's columns
+// elsewhere. A row of data can hold the column's name too, but then has data in
+// the column itself.
+func (h header) movedIn(cells []string, column int) bool {
+	named := func(name string) func(string) bool { return func(cell string) bool { return sameName(cell, name) } }
+	if !slices.ContainsFunc(cells, named(h.cells[column])) {
+		return false
+	}
+	if column >= len(cells) {
+		return true
+	}
+	inPlace := cells[column]
+	return !sameName(inPlace, h.cells[column]) && (!looksLikeData(inPlace) || slices.ContainsFunc(h.cells, named(inPlace)))
+}
+
+func looksLikeData(cell string) bool { return strings.ContainsAny(cell, "0123456789@") }
+
 // named returns the indexes of the cells with a name: those in its letter case, if there are any.
 func (r row) named(name string) []int {
 	var exact, folded []int
@@ -157,7 +174,7 @@ func (r row) names() string {
 		case trim(cell) == "":
 		case len(names) == namedColumns:
 			return strings.Join(names, ", ") + " and more"
-		case strings.ContainsAny(cell, "0123456789@"):
+		case looksLikeData(cell):
 			names = append(names, "column "+strconv.Itoa(i+1))
 		default:
 			names = append(names, fmt.Sprintf("%.*q", nameLength, trim(cell)))

@@ -99,6 +99,10 @@ func (r *Reader) take(cells []string) error {
 		if column < len(cells) {
 			r.cells[i] = cells[column]
 		}
+		if r.header.movedIn(cells, column) {
+			return fmt.Errorf("line %d looks like a header with %q in another column than on line %d; keep one header, or split the file there",
+				r.line, trim(r.header.cells[column]), r.header.line)
+		}
 		if err := r.text.Check([]byte(r.cells[i])); err != nil {
 			return fmt.Errorf("line %d %w", r.line, err)
 		}

@@ -77,6 +77,8 @@ func TestADoubtfulFileIsRefusedWithoutQuotingItsData(t *testing.T) {
 		"secret-1,secret@example.org\n":                  "line 1 has column 1, column 2",
 		"id,name,id\nsecret,Ann,secret\n":                "columns 1 and 3 on line 1 are both named",
 		"name,id\nDoe,Ann,secret\n":                      "line 2 has 3 cells, and the header on line 1 has 2",
+		"id,by2\nu-1,u-8\nby2,id\nsecret,u-2\n":          `line 3 looks like a header with "id" in another column than on line 1`,
+		"Filter:,id\nid,name\nu-1,secret\n":              "line 2 looks like a header",
 		"id,name\nu-1,\"Ann\nsecret,Bob\n":               "line 2 opens a quote",
 		"\nid,name\nsecret,5\" disk\n":                   "line 3 has a quote in a cell",
 		"id,name\nsecret\xe9,Ann\n":                      "line 2 is not UTF-8",
