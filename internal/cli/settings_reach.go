@@ -218,10 +218,12 @@ func (s *session) layers(ctx context.Context, t target) (config.Layers, error) {
 		if t.scope == config.ScopeTopic && isDefault && known != nil && entry.Value != nil {
 			layers.Static[known.BrokerName()] = *entry.Value
 		}
-		// They come strongest first, and of two from one source the first counts.
-		for _, synonym := range slices.Backward(entry.ConfigSynonyms) {
-			if layer := bySource[config.Source(synonym.Source)]; layer != nil && synonym.Value != nil {
-				layer[synonym.Name] = *synonym.Value
+		// They come strongest first, and of two from one source the first counts, whatever
+		// their names: a file's log.retention.hours outranks an imported log.retention.ms.
+		taken := map[kmsg.ConfigSource]bool{}
+		for _, synonym := range entry.ConfigSynonyms {
+			if layer := bySource[config.Source(synonym.Source)]; layer != nil && synonym.Value != nil && !taken[synonym.Source] {
+				layer[synonym.Name], taken[synonym.Source] = *synonym.Value, true
 			}
 		}
 	}

@@ -164,4 +164,10 @@ func TestKafkasFileGivesDefaultsThatALaterFileOutranks(t *testing.T) {
 		harness.Check(t, difference("2\n", setting("--topic", topic, "min.insync.replicas")))
 	}
 	harness.Check(t, difference("72000000000\n", setting("--topic", "ledger", "retention.ms")))
+
+	// A command that foresees a loss must rank them as the broker does.
+	winnow.AlterTopic("ledger", "retention.ms=-1")
+	winnow.Set("log.retention.hours=24")
+	winnow.Restart()
+	requireMentions(t, winnow.CLI("config", "reset", "--topic", "ledger", "retention.ms").Run().Stderr, "1 record", "--yes")
 }
