@@ -18,6 +18,7 @@ import (
 
 // These are the cases in which a broker cannot be sure that the keys are gone.
 
+// The file may have been opened under a longer, pending name.
 const firstSegment = "/data/events-0/00000000000000000000.log"
 
 var openTransaction = &batch.Producer{ID: 7, BaseSequence: -1, Transactional: true}
@@ -107,7 +108,7 @@ func TestDamageKeepsAReceiptPendingButNotThePartitionClosed(t *testing.T) {
 		}
 		b.wantPending(id, "damaged")
 		b.disk.Intercept(func(call memfs.Call) error {
-			if call.Op == memfs.OpRead && call.Name == firstSegment {
+			if call.Op == memfs.OpRead && strings.HasPrefix(call.Name, firstSegment) {
 				b.t.Error("the log is read again and again")
 			}
 			return nil
@@ -211,7 +212,7 @@ func TestASlowScanIsNotBlamedOnTheReplicas(t *testing.T) {
 		w := &worker{Options: b.opts, keys: newKeySet([][]byte{[]byte("ann")}).index(), deadline: time.Now()}
 		syncing := make(chan struct{})
 		b.disk.Intercept(func(call memfs.Call) error {
-			if call.Op == memfs.OpSync && call.Name == firstSegment {
+			if call.Op == memfs.OpSync && strings.HasPrefix(call.Name, firstSegment) {
 				<-syncing
 			}
 			return nil
