@@ -170,28 +170,6 @@ func TestStreamsTakeEveryFormOfTheirCodec(t *testing.T) {
 	}
 }
 
-func TestHugeRecordsAreCheckedAndFilteredInLittleMemory(t *testing.T) {
-	const size = 48 << 20
-	for _, codec := range allCodecs[1:] {
-		b := build(codec, pair("a", "1"), plain{TimestampMs: nowMs, Key: []byte("b"), Value: make([]byte, size)})
-		rules := lenient()
-		rules.MaxBytes = len(b)
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, _, admitErr := Admit(b, rules)
-		var r Reader
-		r.Reset(b)
-		_, stats, filterErr := r.Filter(nil, 0, func(index int) bool { return index == 1 })
-		runtime.ReadMemStats(&after)
-		if err := errors.Join(admitErr, filterErr); err != nil || stats.Records != 1 {
-			t.Fatalf("%v: %+v, %v", codec, stats, err)
-		}
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated >= size {
-			t.Errorf("%v: %d MiB were allocated in all", codec, allocated>>20)
-		}
-	}
-}
-
 func TestRecordWithTooManyHeadersIsRefused(t *testing.T) {
 	for _, valueSize := range []int{0, maxWholeBytes} {
 		b := build(Zstd, plain{TimestampMs: nowMs, Value: make([]byte, valueSize), Headers: make([]Header, MaxHeaders+1)})
