@@ -41,12 +41,13 @@ func (m *Manager) Apply(image *meta.Image) {
 
 // reapply goes over the whole image again if part of it is not in force.
 func (m *Manager) reapply() {
+	if !m.unfinished.Load() {
+		return
+	}
 	m.applyMu.Lock()
 	defer m.applyMu.Unlock()
-	if m.unfinished {
-		m.unfinished = false
-		m.apply(nil, m.image.Load())
-	}
+	m.unfinished.Store(false)
+	m.apply(nil, m.image.Load())
 }
 
 // assignment is the new state of one local partition.
@@ -147,10 +148,12 @@ func applyOnDisks[J diskJob](m *Manager, jobs []J, do func(J), conclude func([]J
 		m.applyMu.Lock()
 		defer m.applyMu.Unlock()
 		conclude(late)
-		m.unfinished = true
+		m.unfinished.Store(true)
 	})
 	conclude(done)
-	m.unfinished = m.unfinished || len(undone) > 0
+	if len(undone) > 0 {
+		m.unfinished.Store(true)
+	}
 }
 
 func (m *Manager) assign(a *assignment) {
@@ -170,7 +173,7 @@ func (m *Manager) concludeAssignments(assignments []*assignment) {
 		if a.err == nil {
 			continue
 		}
-		m.unfinished = true
+		m.unfinished.Store(true)
 		m.events.warnOffline.Do(func() {
 			m.opts.Logger.Error("a partition is offline; will try again", "topic", a.topic.name, "partition", a.index, "error", a.err)
 		})

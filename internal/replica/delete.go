@@ -73,7 +73,7 @@ func (m *Manager) concludeDeletions(deletions []*deletion) {
 		}
 		if d.err != nil {
 			m.opts.Logger.Error("cannot delete a partition's folder; will try again", "partition", d.tp, "error", d.err)
-			m.unfinished = true
+			m.unfinished.Store(true)
 		}
 	}
 }

@@ -90,7 +90,8 @@ type Manager struct {
 	topics    map[meta.TopicID]*topic
 	listeners map[string][]LeadershipFunc
 	// unfinished says that a disk error or a stalled disk left part of the image unapplied.
-	unfinished bool
+	// It is read without applyMu, which may be held across a wait for a disk.
+	unfinished atomic.Bool
 
 	mu         sync.RWMutex
 	partitions map[meta.TopicPartition]*Partition

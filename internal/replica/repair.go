@@ -110,7 +110,7 @@ func (p *Partition) reportDamage() {
 		// It may have been elected meanwhile.
 		p.m.applyMu.Lock()
 		defer p.m.applyMu.Unlock()
-		p.m.unfinished = true
+		p.m.unfinished.Store(true)
 	})
 }
 
