@@ -192,7 +192,7 @@ func (c *cluster) claimants(tp meta.TopicPartition) []*copyOf {
 func (c *cluster) leader(tp meta.TopicPartition) *copyOf {
 	state := c.state(tp)
 	for _, r := range c.claimants(tp) {
-		if epoch, _ := r.Leadership(); state != nil && epoch == state.LeaderEpoch {
+		if epoch, leading := r.Leadership(); leading && state != nil && epoch == state.LeaderEpoch {
 			return r
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/winnow/winnow/internal/config"
@@ -48,6 +49,7 @@ func (s *scenario) begin(e ending) {
 func (s *scenario) finish(e ending) {
 	e.end(s)
 	s.write("other=0")
+	synctest.Wait() // for a broker that has just stopped to be seen out of sync
 	// A live producer's last batches are kept, and its markers with them.
 	for _, id := range s.state(s.tp).ISR {
 		time.Sleep(50 * time.Millisecond)
