@@ -53,7 +53,7 @@ func (r rules) segmentBytes() int64 {
 	if r.onKafka() {
 		return r.SegmentBytes
 	}
-	return min(r.SegmentBytes, r.OvershootBytes())
+	return r.SegmentLimitBytes()
 }
 
 // aheadMs is how far into the future a producer may date a record, where that matters.

@@ -26,6 +26,9 @@ func (s Settings) OvershootBytes() int64 {
 	return max(s.RetentionBytes/overshootShare, leastOvershootBytes)
 }
 
+// SegmentLimitBytes is the most that a segment may hold.
+func (s Settings) SegmentLimitBytes() int64 { return min(s.SegmentBytes, s.OvershootBytes()) }
+
 // SegmentSpanMs is how long after a record the last one of its segment can arrive.
 func (s Settings) SegmentSpanMs() int64 {
 	return min(s.SegmentMs, s.OvershootMs(), percent(s.deadlineMs(), 25))

@@ -26,7 +26,7 @@ type candidate struct {
 }
 
 func (s *sweep) mergeLimitBytes() int64 {
-	segmentBytes := min(s.Settings.SegmentBytes, s.Settings.OvershootBytes())
+	segmentBytes := s.Settings.SegmentLimitBytes()
 	if s.Settings.ExpiresByTime() {
 		return min(segmentBytes, expiringMergedBytes)
 	}
