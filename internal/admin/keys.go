@@ -187,19 +187,16 @@ func (s *Service) history(ctx context.Context, p *replica.Partition, key []byte,
 			whole = false
 			return storage.ErrStop
 		}
-		goneMs := expiredByMs(status.State, status.Settings, found)
+		compactedMs := int64(policy.Never)
 		if len(versions) > 0 {
 			version.State = VersionOverwritten
 			successor := batch.Offset(versions[len(versions)-1].Record.Offset)
-			goneMs = min(goneMs, compactedByMs(status.State, status.Settings, successor, policy.LifetimesOf(status.Settings).OverwrittenMs))
+			compactedMs = compactedByMs(status.State, status.Settings, successor, policy.LifetimesOf(status.Settings).OverwrittenMs)
 		} else if found.Value == nil {
 			version.State = VersionTombstone
-			goneMs = min(goneMs, compactedByMs(status.State, status.Settings, found.Offset, policy.LifetimesOf(status.Settings).DeletedKeyMs))
-			if status.Settings.Compact && found.HorizonMs > 0 {
-				goneMs = min(expiredByMs(status.State, status.Settings, found), pastHorizonMs(status.State, status.Settings, found))
-			}
+			compactedMs = tombstoneGoneByMs(status.State, status.Settings, found)
 		}
-		version.GoneBy = instant(goneMs)
+		version.GoneBy = instant(min(compactedMs, expiredByMs(status.State, status.Settings, found)))
 		versions, *room = append(versions, version), *room-sizeOf(version.Record)
 		return nil
 	})
@@ -224,9 +221,12 @@ func compactedByMs(state policy.State, settings policy.Settings, offset batch.Of
 	return after(segments[len(segments)-1].LastArrivalMs, lifetimeMs)
 }
 
-// pastHorizonMs is when a tombstone that has its delete horizon goes. An erasure
-// gives one at once, but the tombstone must still be old enough to be compacted.
-func pastHorizonMs(state policy.State, settings policy.Settings, found storage.Found) int64 {
+// tombstoneGoneByMs is when compaction has removed a tombstone. An erasure gives it
+// a delete horizon at once, but it must still be old enough to be compacted.
+func tombstoneGoneByMs(state policy.State, settings policy.Settings, found storage.Found) int64 {
+	if !settings.Compact || found.HorizonMs <= 0 {
+		return compactedByMs(state, settings, found.Offset, policy.LifetimesOf(settings).DeletedKeyMs)
+	}
 	segments := upTo(state, found.Offset)
 	if len(segments) == 0 {
 		return found.HorizonMs
