@@ -159,10 +159,18 @@ func noHeader(text *lines.Text, likely row, names []string) error {
 	if likely.cells == nil {
 		return errors.New("it has no header row")
 	}
-	if err := text.Check([]byte(strings.Join(likely.cells, ""))); err != nil {
-		return fmt.Errorf("line %d %w", likely.line, err)
+	if err := likely.checkText(text); err != nil {
+		return err
 	}
 	return fmt.Errorf("no column is named %q; line %d has %s", likely.lacking(names)[0], likely.line, likely.names())
+}
+
+// checkText comes before a row's cells are quoted in a message.
+func (r row) checkText(text *lines.Text) error {
+	if err := text.Check([]byte(strings.Join(r.cells, ""))); err != nil {
+		return fmt.Errorf("line %d %w", r.line, err)
+	}
+	return nil
 }
 
 // names lists the cells for a message. In a file with no header they are
@@ -207,8 +215,8 @@ func CheckPlain(input io.Reader) (io.Reader, error) {
 	if likely.cells == nil {
 		return nil, fmt.Errorf("it %w", ErrNotPlain)
 	}
-	if err := text.Check([]byte(strings.Join(likely.cells, ""))); err != nil {
-		return nil, fmt.Errorf("line %d %w", likely.line, err)
+	if err := likely.checkText(text); err != nil {
+		return nil, err
 	}
 	return nil, fmt.Errorf("it %w: line %d has %s", ErrNotPlain, likely.line, likely.names())
 }
