@@ -229,8 +229,8 @@ func checkRoom(m *meta.Image, layers config.Layers, topic string, have, want int
 	return nil
 }
 
-// addPartitions needs an active broker among each partition's replicas.
-// addPartitions notes grownMs on the first that it adds. That is 0 for a new topic.
+// addPartitions needs an active broker among each partition's replicas. It notes
+// grownMs, which is 0 for a new topic, on the first that it adds.
 func addPartitions(d *meta.Draft, topic string, assignment [][]int32, grownMs int64) {
 	for _, replicas := range assignment {
 		isr := only(replicas, rules{image: &d.Image}.active)

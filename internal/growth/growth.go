@@ -54,7 +54,7 @@ type Forwarder struct {
 	changed chan struct{}
 }
 
-// Start starts a Forwarder. It costs nothing while no topic has grown.
+// Start starts a Forwarder. While no topic has grown, it wakes only when the metadata changes.
 func Start(opts Options) *Forwarder {
 	f := &Forwarder{
 		opts: opts, ends: &endRecorder{opts: opts}, changed: make(chan struct{}, 1),

@@ -151,7 +151,8 @@ func (r *round) find(ctx context.Context, tombstones []tombstone, wanted func(to
 
 func (r *round) target(partition int32) target { return target{r.topic.Name, r.topic.ID, partition} }
 
-// call runs a method on a partition's leader.
+// call runs a method on a partition's leader. On this broker it goes round the pool,
+// which would encode the keys and limit their size.
 func call[In, Out any](ctx context.Context, r *round, partition int32, method string, here func(context.Context, In) (Out, error), in In) (out Out, err error) {
 	switch leader := r.topic.Partitions[partition].Leader; leader {
 	case meta.NoNode:

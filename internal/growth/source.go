@@ -104,10 +104,6 @@ func (s *source) round(ctx context.Context, p *replica.Partition) error {
 		return nil
 	}
 	r := round{Forwarder: s.Forwarder, topic: topic, growths: topic.Growths(), from: p, witness: &s.witness}
-	if len(r.growths) == 0 {
-		s.next = stable
-		return nil
-	}
 	if err := r.checkRecorded(s.tp.Partition); err != nil {
 		return err
 	}
